@@ -13,6 +13,7 @@
   <exec_depend>neo_force</exec_depend>
   <exec_depend>neo_learn</exec_depend>
   <exec_depend>neo_observe</exec_depend>
+  <exec_depend>neo_policy</exec_depend>
   <exec_depend>neo_record</exec_depend>
   <exec_depend>neo_sim</exec_depend>
   <exec_depend>neo_tactile</exec_depend>

@@ -7,6 +7,7 @@
   <license>Apache-2.0</license>
 
   <exec_depend>neo_core</exec_depend>
+  <exec_depend>neo_policy</exec_depend>
   <exec_depend>neo_sim</exec_depend>
 
   <export>

@@ -7,7 +7,9 @@
   <license>Apache-2.0</license>
 
   <exec_depend>neo_core</exec_depend>
+  <exec_depend>neo_data</exec_depend>
   <exec_depend>neo_force</exec_depend>
+  <exec_depend>neo_policy</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

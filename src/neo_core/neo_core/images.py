@@ -178,6 +178,15 @@ def to_rgb(frame: av.VideoFrame) -> NDArray[Any]:
     return frame.reformat(format="rgb24", threads=1).to_ndarray()
 
 
+def scaled_rgb(
+    reformatter: VideoReformatter, frame: av.VideoFrame, width: int, height: int
+) -> NDArray[Any]:
+    """The one way to resize, so that a policy sees on a rig what it saw in training."""
+    how = "AREA" if width < frame.width else "BILINEAR"
+    rgb = reformatter.reformat(frame, width, height, "rgb24", interpolation=how, threads=1)
+    return rgb.to_ndarray()
+
+
 def plane(frame: av.VideoFrame, index: int) -> Gray:
     """A view of one plane of an 8-bit planar frame."""
     data: Any = frame.planes[index]

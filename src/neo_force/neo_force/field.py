@@ -72,6 +72,11 @@ def resize(force: Floats, width: int, height: int) -> Floats:
     return np.ascontiguousarray(np.moveaxis(planes, -3, -1), np.float32)
 
 
+def resize_mask(contact: Mask, width: int, height: int) -> Mask:
+    """Any overlap counts, so that no force lies outside the mask."""
+    return resize(contact[..., None].astype(np.float32), width, height)[..., 0] > 0
+
+
 @lru_cache(maxsize=32)
 def pixel_grid(rows: int, cols: int) -> Floats:
     """(rows, cols, 2): each pixel's own x and y, the map that moves nothing. Shared: read only."""

@@ -17,7 +17,7 @@ from neo_data.reading import actions, rows
 from neo_data.reading.cache import Cache, version
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.video import Cursor, Size, Window
-from neo_force.field import resize
+from neo_force.field import resize, resize_mask
 
 Frames = Sequence[int] | NDArray[np.int64]
 
@@ -144,6 +144,5 @@ def _resized(fields: Fields, size: Size) -> Fields:
     for frame, (field, mask) in enumerate(zip(fields.force, fields.contact, strict=True)):
         if mask.any() or field.any():
             force[frame] = resize(field, *size)
-            # Any overlap counts, so that no force lies outside the mask.
-            contact[frame] = resize(mask[..., None].astype(np.float32), *size)[..., 0] > 0
+            contact[frame] = resize_mask(mask, *size)
     return Fields(force, contact, fields.valid)

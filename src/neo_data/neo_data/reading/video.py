@@ -13,6 +13,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.images import scaled_rgb
 from neo_data.reading.cache import Cache, version
 
 Size = tuple[int, int]  # width, height
@@ -126,10 +127,7 @@ class Cursor:
                 yield cast(av.VideoFrame, self._kept.pop(number))
 
     def _rgb(self, frame: av.VideoFrame, size: Size | None) -> Any:
-        width, height = size or (frame.width, frame.height)
-        how = "AREA" if width < frame.width else "BILINEAR"
-        rgb = self._to_rgb.reformat(frame, width, height, "rgb24", interpolation=how, threads=1)
-        return rgb.to_ndarray()
+        return scaled_rgb(self._to_rgb, frame, *size or (frame.width, frame.height))
 
     def _decode_to(self, file: VideoFile, window: Window, number: int, wanted: list[int]) -> None:
         pts = window.pts(number, file)

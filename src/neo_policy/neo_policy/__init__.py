@@ -1,0 +1,1 @@
+"""Running a policy: what it reads, how it is reached, and when its actions are sent."""

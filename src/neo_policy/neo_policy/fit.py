@@ -1,0 +1,69 @@
+"""Whether a rig can give what a policy reads, and take what it gives."""
+
+from neo_core.errors import NeoError
+from neo_core.rig import Rig, Stream
+from neo_core.schema import suggest
+from neo_observe import keys
+from neo_observe.state import column_names
+from neo_policy.layout import ACTION, CONTACT, FORCE, FORCE_VALID, Layout
+
+# None where any size will do, since it is resized.
+Shapes = dict[str, tuple[int, ...] | None]
+
+
+def check_fit(layout: Layout, rig: Rig) -> None:
+    if problem := _body(layout, rig) or _units(layout, rig) or _inputs(layout, rig):
+        raise NeoError(f"the policy does not fit rig {rig.name}: {problem}")
+
+
+def _body(layout: Layout, rig: Rig) -> str | None:
+    joints, _ = column_names(rig)
+    if len(layout.hands) != len(rig.hands):
+        return f"it is for {len(layout.hands)} hand(s), and the rig has {len(rig.hands)}"
+    if layout.fps != keys.FPS:
+        return f"it was trained at {layout.fps:g} rows a second, and a rig gives {keys.FPS}"
+    if layout.embodiment not in (None, rig.embodiment):
+        return f"it uses the joints of {layout.embodiment}, and the rig has {rig.embodiment}"
+    if layout.action.key == ACTION and layout.action.size != len(joints):
+        return f"it gives {layout.action.size} joint values, and the rig takes {len(joints)}"
+    return None
+
+
+def _units(layout: Layout, rig: Rig) -> str | None:
+    for stream in rig.streams():
+        finger = keys.finger_key(stream)
+        wanted = layout.force_unit if FORCE + finger in layout.inputs else None
+        wanted = "N" if keys.WRENCH + finger in layout.inputs else wanted
+        if wanted == "N" and not _is_calibrated(stream):
+            return f"it reads newtons, and {stream.name} is not calibrated; give it a `sensor`"
+        if wanted == "relative" and _is_calibrated(stream):
+            return f"it reads relative force, and {stream.name} gives newtons; remove its `sensor`"
+    return None
+
+
+def _inputs(layout: Layout, rig: Rig) -> str | None:
+    offered = offered_by(rig)
+    for key, wanted in layout.inputs.items():
+        if key not in offered:
+            return f"it reads {key}, which the rig lacks; {suggest(key, list(offered))}"
+        if offered[key] not in (None, wanted.shape):
+            return f"it reads {key} of shape {wanted.shape}, and the rig's is {offered[key]}"
+    return None
+
+
+def offered_by(rig: Rig) -> Shapes:
+    joints, poses = column_names(rig)
+    shapes: Shapes = {keys.STATE: (len(joints or poses),), keys.EEF_POSE: (len(poses),)}
+    shapes[keys.FRESH] = (len(rig.streams()),)
+    for stream in rig.streams():
+        if stream.is_image:
+            shapes[keys.video_key(stream)] = None
+        if stream.kind == "tactile":
+            finger = keys.finger_key(stream)
+            shapes |= {FORCE + finger: None, CONTACT + finger: None, FORCE_VALID + finger: ()}
+            shapes[keys.WRENCH + finger] = (len(keys.WRENCH_NAMES),)
+    return shapes
+
+
+def _is_calibrated(stream: Stream) -> bool:
+    return bool(stream.sensor and stream.sensor.calibrated)

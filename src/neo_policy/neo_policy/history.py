@@ -1,0 +1,62 @@
+"""Successive rows to a policy's requests, alike on a rig and in NeoSim."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neo_core.errors import NeoError
+from neo_observe.keys import IMAGES
+from neo_observe.scaling import Scaler
+from neo_policy.layout import CONTACT, FORCE, PROMPT, Layout
+
+
+class History:
+    """`add` each row in turn, and ask for the `request` of the newest. Make one for each episode.
+
+    A row holds arrays by dataset key, and images also as `av.VideoFrame`. Only what a request
+    takes is resized. As in a dataset, the first row stands in for those before it.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._number = layout, -1
+        self._kept: dict[str, dict[int, Any]] = {key: {} for key in layout.inputs}
+        self._scalers = {key: Scaler() for key in layout.inputs}
+
+    def wanted(self, aheads: Iterable[int]) -> list[str]:
+        """The keys that the next row needs, if requests come these numbers of rows after it."""
+        offsets = {-ahead for ahead in aheads}
+        if self._number < 0:
+            return list(self._kept)
+        return [key for key, it in self._layout.inputs.items() if offsets & set(it.rows)]
+
+    def add(self, row: Mapping[str, Any], skipped: int = 0) -> None:
+        """`skipped` rows were lost before this one. The row before them stands in for them."""
+        self._number += 1 + skipped
+        for key in self._kept.keys() & row.keys():
+            kept, oldest = self._kept[key], self._number + min(self._layout.inputs[key].rows)
+            kept[self._number] = row[key]
+            for number in [number for number in kept if number <= oldest][:-1]:
+                del kept[number]
+
+    def request(self, prompt: str | None = None) -> dict[str, Any]:
+        request: dict[str, Any] = {}
+        for key, wanted in self._layout.inputs.items():
+            rows = [self._row(key, self._number + offset) for offset in wanted.rows]
+            request[key] = np.stack(rows) if wanted.offsets else rows[0]
+        return request | {PROMPT: prompt or self._layout.prompt}
+
+    def _row(self, key: str, number: int) -> NDArray[Any]:
+        if not (kept := self._kept[key]):
+            raise NeoError(f"the policy reads {key}, and no row has held it")
+        value = kept[max((n for n in kept if n <= number), default=min(kept))]
+        wanted, scaler = self._layout.inputs[key], self._scalers[key]
+        for prefix, scale in (
+            (IMAGES, scaler.image),
+            (FORCE, scaler.field),
+            (CONTACT, scaler.mask),
+        ):
+            if key.startswith(prefix):
+                return scale(value, wanted.shape[1], wanted.shape[0])
+        return np.asarray(value, wanted.dtype)

@@ -1,0 +1,162 @@
+"""What a policy reads and gives. It travels in checkpoints, and in a server's first message.
+
+A request is a dict of the layout's inputs, by dataset key, and `prompt`. A reply has `actions`,
+(chunk, size): absolute, in the frame of the request's `observation.eef_pose`, with step k the
+action for the row k after the request's.
+"""
+
+from collections.abc import Mapping
+from math import prod
+from typing import Annotated, Any, Literal, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from neo_core.errors import NeoError
+from neo_core.images import MAX_IMAGE_SIDE
+from neo_core.schema import Document, Schema
+from neo_observe.keys import FPS, IMAGES, POSE_NAMES, WRENCH
+
+FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact", "force_valid"))
+ACTION, EEF_ACTION = "action", "action.eef_pose"
+PROMPT, ACTIONS = "prompt", "actions"
+
+MAX_REQUEST_BYTES = 64 << 20
+MAX_PROMPT_CHARACTERS = 10_000
+MAX_ROWS = 1000
+
+Request = Mapping[str, Any]
+Offset = Annotated[int, Field(ge=-MAX_ROWS, le=0)]
+Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
+
+
+class Input(Schema):
+    # Of one row. Images (height, width, 3) and fields (rows, cols, 3) are resized to it.
+    shape: tuple[Side, ...] = Field(max_length=3)
+    dtype: Literal["uint8", "float32", "bool"] = "float32"
+    # Rows from the present, such as (-3, -2, -1, 0). With these, the array gains a first axis.
+    offsets: tuple[Offset, ...] | None = Field(default=None, min_length=1, max_length=MAX_ROWS)
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        return self.offsets or (0,)
+
+    @property
+    def full_shape(self) -> tuple[int, ...]:
+        return (len(self.offsets), *self.shape) if self.offsets else self.shape
+
+
+class Action(Schema):
+    key: Literal["action.eef_pose", "action"] = "action.eef_pose"
+    size: int = Field(ge=1, le=1000)
+    chunk: int = Field(ge=1, le=MAX_ROWS)
+
+
+class Layout(Document):
+    version: Literal[1] = 1
+    hands: tuple[Literal["left", "right"], ...] = ("left",)
+    inputs: dict[str, Input]
+    # Of the force fields among the inputs.
+    force_unit: Literal["N", "relative"] | None = None
+    action: Action
+    # The arm whose joints it reads or gives, if it does either.
+    embodiment: str | None = None
+    fps: float = Field(default=FPS, gt=0)
+    # The suggested number of steps between requests.
+    horizon: int = Field(ge=1)
+    prompt: str = Field(default="", max_length=MAX_PROMPT_CHARACTERS)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.hands not in (("left",), ("left", "right")):
+            raise ValueError("hands are [left] or [left, right]")
+        pose_size = len(POSE_NAMES) * len(self.hands)
+        if self.action.key == EEF_ACTION and self.action.size != pose_size:
+            raise ValueError(f"{EEF_ACTION} of these hands has {pose_size} values")
+        if self.horizon > self.action.chunk:
+            raise ValueError(f"the horizon is longer than a chunk, of {self.action.chunk} steps")
+        if self.force_unit is None and any(key.startswith(FORCE) for key in self.inputs):
+            raise ValueError("force fields need a force_unit: N or relative")
+        return self
+
+    @model_validator(mode="after")
+    def _possible_inputs(self) -> Self:
+        for key, it in self.inputs.items():
+            if (dtype := _dtype_of(key)) != it.dtype:
+                raise ValueError(f"{key} is {dtype}, not {it.dtype}")
+            if key.startswith((IMAGES, FORCE)) and it.shape[2:] != (3,):
+                raise ValueError(f"{key} needs a shape of [height, width, 3]")
+            if key.startswith(CONTACT) and len(it.shape) != 2:
+                raise ValueError(f"{key} needs a shape of [height, width]")
+        sizes = (prod(it.full_shape) * np.dtype(it.dtype).itemsize for it in self.inputs.values())
+        if sum(sizes) > MAX_REQUEST_BYTES:
+            raise ValueError(f"a request would be over {MAX_REQUEST_BYTES >> 20} MiB")
+        return self
+
+    @property
+    def feels(self) -> bool:
+        """Whether the gels' images must be turned into force."""
+        return any(key.startswith((FORCE, CONTACT, FORCE_VALID, WRENCH)) for key in self.inputs)
+
+
+class Policy(Protocol):
+    """It may also have `reset()`, which is called before each episode."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def infer(self, observation: Request) -> dict[str, Any]: ...
+
+
+def _dtype_of(key: str) -> str:
+    is_flag = key.startswith((CONTACT, FORCE_VALID, "observation.fresh"))
+    return "uint8" if key.startswith(IMAGES) else "bool" if is_flag else "float32"
+
+
+def checked_request(layout: Layout, request: Request) -> dict[str, Any]:
+    """The layout's inputs and a prompt, and nothing else that the request held."""
+    prompt = request.get(PROMPT, layout.prompt)
+    if not isinstance(prompt, str) or len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise NeoError(f"the prompt must be text of at most {MAX_PROMPT_CHARACTERS} characters")
+    if missing := [key for key in layout.inputs if key not in request]:
+        raise NeoError(f"the request lacks {', '.join(missing)}")
+    arrays = {key: _checked(key, request[key], it) for key, it in layout.inputs.items()}
+    return arrays | {PROMPT: prompt or layout.prompt}
+
+
+def checked_actions(layout: Layout, reply: Any) -> NDArray[np.float64]:
+    """A reply's chunk: (steps, size), and finite."""
+    actions = reply.get(ACTIONS) if isinstance(reply, Mapping) else None
+    if not isinstance(actions, np.ndarray) or actions.dtype.kind not in "fiu":
+        raise NeoError(f"the reply has no array of numbers under '{ACTIONS}'")
+    wanted = (layout.action.chunk, layout.action.size)
+    if actions.shape != wanted:
+        raise NeoError(f"the reply's actions have shape {actions.shape}, not {wanted}")
+    if not np.isfinite(actions).all():
+        raise NeoError("the reply's actions hold NaN or infinity")
+    return actions.astype(float)
+
+
+def example_request(layout: Layout) -> dict[str, Any]:
+    """Blank inputs, and tools at the origin: enough to warm a policy up."""
+    request = {key: np.zeros(it.full_shape, it.dtype) for key, it in layout.inputs.items()}
+    for key in request.keys() & {"observation.eef_pose"}:
+        request[key][..., 3 :: len(POSE_NAMES)] = request[key][..., 7 :: len(POSE_NAMES)] = 1
+    return request | {PROMPT: layout.prompt}
+
+
+def _checked(key: str, value: Any, wanted: Input) -> NDArray[Any]:
+    value = np.asarray(value) if isinstance(value, bool | np.generic) else value
+    if not isinstance(value, np.ndarray):
+        raise NeoError(f"{key} is {type(value).__name__}, not an array")
+    if value.shape != wanted.full_shape:
+        raise NeoError(f"{key} has shape {value.shape}, not {wanted.full_shape}")
+    if wanted.dtype == "float32" and value.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            value = value.astype(np.float32, copy=False)
+        if not np.isfinite(value).all():
+            raise NeoError(f"{key} holds NaN or infinity")
+    if value.dtype != wanted.dtype:
+        raise NeoError(f"{key} is {value.dtype}, not {wanted.dtype}")
+    return value

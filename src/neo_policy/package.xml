@@ -1,0 +1,16 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>neo_policy</name>
+  <version>0.1.0</version>
+  <description>The policy node, chunk scheduling and the wire protocol.</description>
+  <maintainer email="maintainers@users.noreply.neo.example">Neo maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>neo_arms</exec_depend>
+  <exec_depend>neo_core</exec_depend>
+  <exec_depend>neo_observe</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
