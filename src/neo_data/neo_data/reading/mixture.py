@@ -40,7 +40,7 @@ class Mixture(Samples):
     def sample(self, number: int, frame: int, slot: int = -1) -> Sample:
         which = int(np.searchsorted(self._firsts, number, "right")) - 1
         dataset = self.datasets[which]
-        sample = _common(dataset, dataset.sample(number - self._firsts[which], frame, slot))
+        sample = common(dataset, dataset.sample(number - self._firsts[which], frame, slot))
         for key in self._blank.keys() - sample.keys():
             blank = self._blank[key]
             sample[key] = blank if isinstance(blank, str) else np.zeros_like(blank)
@@ -70,7 +70,7 @@ class Mixture(Samples):
     def _blank_sample(self) -> Sample:
         blank: Sample = {}
         for dataset in self.datasets:
-            for key, value in _common(dataset, dataset[0]).items():
+            for key, value in common(dataset, dataset[0]).items():
                 known: Any = blank.setdefault(key, "" if isinstance(value, str) else value)
                 if np.shape(known) != np.shape(value):
                     raise NeoError(
@@ -81,7 +81,7 @@ class Mixture(Samples):
         return blank
 
 
-def _common(dataset: Dataset, sample: Sample) -> Sample:
+def common(dataset: Dataset, sample: Sample) -> Sample:
     """A sample under the names and shapes that all embodiments share."""
     measured, _ = pose_keys(dataset.catalog)
     hands = dataset.catalog.features[measured]["shape"][0] // actions.POSE_SIZE

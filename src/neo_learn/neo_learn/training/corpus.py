@@ -1,0 +1,153 @@
+"""The episodes of several datasets in one numbering, and what a caller wants of each row."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neo_core.errors import NeoError
+from neo_core.schema import suggest
+from neo_data import Dataset
+from neo_data.reading import actions
+from neo_data.reading.dataset import FORCE
+from neo_data.reading.episode import Episode
+from neo_learn.training import reading
+from neo_learn.training.reading import Arrays, Frames, Read
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset. `aliases` has, for a key of the batch, the stored key that stands in for it."""
+
+    dataset: Dataset
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def stored(self, key: str) -> str | None:
+        key = self.aliases.get(key, key)
+        if key in reading.VECTORS:
+            # A handheld device has poses and no joints.
+            is_robot = actions.EEF_POSE in self.dataset.catalog.features
+            return key if is_robot or not key.endswith(".joints") else None
+        return key if key in self.dataset.keys else None
+
+
+class Corpus:
+    """An episode's `number` counts through the sources, and a `row` through those episodes."""
+
+    def __init__(self, sources: Sequence[Source], wanted: Mapping[str, Read]) -> None:
+        self.sources, self.wanted = list(sources), dict(wanted)
+        self._check()
+        self.episodes = [episode for it in sources for episode in it.dataset.episodes]
+        self.owners = [n for n, it in enumerate(sources) for _ in it.dataset.lengths]
+        self.lengths = np.concatenate([it.dataset.lengths for it in sources])
+        self.starts = np.concatenate([[0], np.cumsum(self.lengths)])
+        self.tasks = sorted({t for it in sources for t in it.dataset.catalog.tasks.values()})
+        self._task_numbers = {text: number for number, text in enumerate(self.tasks)}
+        self.sensed_keys = [key for key in wanted if reading.is_sensed(key)]
+        self.blank = self._blank()
+
+    @property
+    def force_units(self) -> dict[str, str]:
+        """Each unit of the wanted fields, with a dataset that has it."""
+        return {
+            it.dataset.force_units[stored.removeprefix(FORCE)]: str(it.dataset.catalog.root)
+            for it in self.sources
+            for key in self.wanted
+            if key.startswith(FORCE) and (stored := it.stored(key))
+        }
+
+    @cached_property
+    def marks(self) -> list[str]:
+        """Each episode's identity, from its motion: it survives copying and renumbering."""
+        return [_mark(episode) for episode in self.episodes]
+
+    def digest(self) -> str:
+        """Changes when an episode is added, removed or replaced, or its fields are made anew."""
+        sizes = [
+            reading.sensed_source(episode, stored)[0].stat().st_size
+            for episode, owner in zip(self.episodes, self.owners, strict=True)
+            for key in self.sensed_keys
+            if (stored := self.sources[owner].stored(key))
+        ]
+        return hashlib.sha256(repr((self.marks, sizes, self.tasks)).encode()).hexdigest()[:16]
+
+    def rows_of(self, numbers: Sequence[int]) -> NDArray[np.int64]:
+        return np.flatnonzero(np.repeat(np.isin(range(len(self.lengths)), numbers), self.lengths))
+
+    def sample(self, row: int, slot: int = -1) -> Arrays:
+        number = int(np.searchsorted(self.starts, row, "right")) - 1
+        return self.blank | self._sample(number, row - int(self.starts[number]), slot)
+
+    def numbers(self, number: int, frames: Frames) -> Arrays:
+        """All that these frames of an episode have, bar images and fields."""
+        episode, source = self.episodes[number], self.sources[self.owners[number]]
+        texts = [episode.catalog.tasks[n] for n in episode["task_index"][frames].ravel().tolist()]
+        arrays = {
+            "task_index": np.array([self._task_numbers[text] for text in texts]),
+            "dataset_index": np.full(len(frames), self.owners[number]),
+            "episode_index": np.full(len(frames), episode.index),
+            "frame_index": frames,
+        }
+        for key, how in self.wanted.items():
+            if how.offsets is not None:
+                rows = how.around(frames)
+                arrays[f"{key}_is_pad"] = (rows < 0) | (rows >= len(episode))
+            if stored := source.stored(key):
+                mask = np.array(True)
+                if key not in self.sensed_keys:
+                    read = reading.numeric(source.dataset, episode, stored, frames, how)
+                    arrays[key], mask = read["values"], read["mask"]
+                arrays[f"{key}_mask"] = np.repeat(mask[None], len(frames), axis=0)
+        return arrays
+
+    def _sample(self, number: int, frame: int, slot: int) -> Arrays:
+        episode, frames = self.episodes[number], np.array([frame])
+        sample = {name: array[0, ...] for name, array in self.numbers(number, frames).items()}
+        for key in self.sensed_keys:
+            if stored := self.sources[self.owners[number]].stored(key):
+                how = self.wanted[key]
+                rows = np.clip(how.around(frames).ravel(), 0, len(episode) - 1)
+                parts = reading.sensed(episode, stored, rows, how, slot)
+                for part, name in reading.sensed_names(key).items():
+                    sample[name] = parts[part][0, ...] if how.offsets is None else parts[part]
+        return sample
+
+    def _blank(self) -> Arrays:
+        blank: Arrays = {}
+        for owner, source in enumerate(self.sources):
+            for name, value in self._sample(self.owners.index(owner), 0, -1).items():
+                if blank.setdefault(name, np.zeros_like(value)).shape != value.shape:
+                    raise NeoError(
+                        f"{source.dataset.catalog.root}: {name} has shape {value.shape}, and "
+                        f"{blank[name].shape} in an earlier dataset; train on them apart"
+                    )
+        return blank
+
+    def _check(self) -> None:
+        first = self.sources[0].dataset
+        for dataset in (source.dataset for source in self.sources):
+            if not len(dataset):
+                raise NeoError(f"{dataset.catalog.root}: has no episodes")
+            if dataset.fps != first.fps:
+                raise NeoError(
+                    f"{dataset.catalog.root}: has {dataset.fps} rows a second, and "
+                    f"{first.catalog.root} has {first.fps}; train on them apart"
+                )
+        for key in self.wanted:
+            if not any(source.stored(key) for source in self.sources):
+                hint = suggest(key, sorted(first.keys))
+                raise NeoError(f"{first.catalog.root}: has no '{key}'; {hint}")
+        if len(units := self.force_units) > 1:
+            raise NeoError(
+                f"{units['relative']} has relative force fields and {units['N']} has newtons; "
+                "train on them apart, or calibrate the sensor and compute the fields again"
+            )
+
+
+def _mark(episode: Episode) -> str:
+    columns = episode.columns
+    motion = b"".join(columns[k].tobytes() for k in (actions.STATE, actions.ACTION) if k in columns)
+    return hashlib.sha256(motion).hexdigest()[:12]

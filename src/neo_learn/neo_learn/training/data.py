@@ -1,0 +1,100 @@
+"""Datasets made ready for training: split by episode, and fed in the way that memory allows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from neo_core.errors import NeoError
+from neo_data import Dataset, Mixture
+from neo_learn.training.corpus import Corpus, Source
+from neo_learn.training.feeds import Resident, Rows, Streamed
+from neo_learn.training.reading import Read, sensed_names
+from neo_learn.training.settings import Settings, local_processes
+
+# Of all the memory and not of what is free, so that a resumed run makes the same choice.
+_RESIDENT_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Data:
+    corpus: Corpus
+    train: Rows
+    held_out: Rows
+
+    @property
+    def tasks(self) -> list[str]:
+        """The texts that a batch's `task_index` counts."""
+        return self.corpus.tasks
+
+    @property
+    def fps(self) -> float:
+        return self.corpus.sources[0].dataset.fps
+
+    @property
+    def force_unit(self) -> str | None:
+        return next(iter(self.corpus.force_units), None)
+
+    def decisive(self) -> dict[str, Any]:
+        """What a resumed run must share."""
+        feed = self.train.feed
+        order: dict[str, Any] = {"--feed": "resident"}
+        if isinstance(feed, Streamed):
+            order = {"--feed": "stream", "--workers": feed.settings.workers}
+        return {"the data's digest": self.corpus.digest()} | order
+
+
+def load(
+    datasets: Sequence[str | Path | Dataset | Source] | Mixture,
+    wanted: Mapping[str, Read],
+    settings: Settings,
+) -> Data:
+    """Batches hold the `wanted` keys as a `Mixture` names them, each with its `KEY_mask`."""
+    given = datasets.datasets if isinstance(datasets, Mixture) else datasets
+    corpus = Corpus([_source(it) for it in given], wanted)
+    held = _held_out(corpus, settings)
+    is_resident = settings.feed == "resident" or (
+        settings.feed == "auto" and _bytes(corpus) < _RESIDENT_SHARE * _memory(settings.device)
+    )
+    feed = (Resident if is_resident else Streamed)(corpus, settings)
+    train, held_out = (Rows(feed, np.flatnonzero(side).tolist()) for side in (~held, held))
+    return Data(corpus, train, held_out)
+
+
+def _source(given: str | Path | Dataset | Source) -> Source:
+    if isinstance(given, Source):
+        return given
+    return Source(given if isinstance(given, Dataset) else Dataset(given))
+
+
+def _held_out(corpus: Corpus, settings: Settings) -> np.ndarray[Any, np.dtype[np.bool_]]:
+    """By the episodes' marks, so that a copy of an episode is never on the other side."""
+    held: set[str] = set()
+    for owner in range(len(corpus.sources)):
+        marks = sorted({m for m, o in zip(corpus.marks, corpus.owners, strict=True) if o == owner})
+        size = min(max(round(settings.held_out * len(marks)), 1), len(marks) - 1)
+        if settings.held_out:
+            held.update(np.random.default_rng(settings.seed).permutation(marks)[:size].tolist())
+    if held == set(corpus.marks):
+        raise NeoError("no episode is left to train on; lower --held-out")
+    return np.array([mark in held for mark in corpus.marks])
+
+
+def _bytes(corpus: Corpus) -> int:
+    sizes = {name: value.nbytes for name, value in corpus.blank.items()}
+    for key in corpus.sensed_keys:
+        for name in sensed_names(key).values():
+            sizes[name] //= len(corpus.wanted[key].offsets or [0])
+    return sum(sizes.values()) * int(corpus.starts[-1])
+
+
+def _memory(device: torch.device) -> int:
+    """Rows pass through the host's memory on their way to a GPU."""
+    host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // local_processes()
+    if device.type == "cuda":
+        return min(torch.cuda.get_device_properties(device).total_memory, 2 * host)
+    return host

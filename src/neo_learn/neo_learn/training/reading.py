@@ -1,0 +1,90 @@
+"""One key of one episode as arrays, under the names that a `Mixture` gives all embodiments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neo_data import Dataset
+from neo_data.layout import IMAGES
+from neo_data.reading import actions
+from neo_data.reading.dataset import CONTACT, FORCE, FORCE_VALID, RELATIVE_POSE
+from neo_data.reading.episode import Episode, pose_keys
+from neo_data.reading.mixture import COMMANDED_JOINTS, OBSERVED_JOINTS, common
+
+Arrays = dict[str, NDArray[Any]]
+Frames = NDArray[np.int64]
+
+VECTORS = (actions.EEF_POSE, actions.EEF_ACTION, RELATIVE_POSE, OBSERVED_JOINTS, COMMANDED_JOINTS)
+SCALE = "_scale"
+
+
+@dataclass(frozen=True)
+class Read:
+    """How a key is read.
+
+    Args:
+        offsets: Rows from now, such as `range(-3, 1)` for a clip or `range(16)` for a chunk. They
+            give the key a time axis, and the batch a `KEY_is_pad`.
+        size: Width and height of an image or a field. As stored by default.
+        relative: Pose vectors are given in the present tool frame.
+    """
+
+    offsets: Sequence[int] | None = None
+    size: tuple[int, int] | None = None
+    relative: bool = False
+
+    def around(self, frames: Frames) -> Frames:
+        return frames if self.offsets is None else frames[:, None] + np.array(self.offsets)
+
+
+def is_sensed(key: str) -> bool:
+    """Images and fields are large, so they are kept once a row and not once a clip."""
+    return key.startswith((IMAGES, FORCE))
+
+
+def sensed_names(key: str) -> dict[str, str]:
+    """What a batch calls each part that `sensed` gives."""
+    if key.startswith(IMAGES):
+        return {"images": key}
+    finger = key.removeprefix(FORCE)
+    names = {"force": key, "scale": key + SCALE}
+    return names | {"contact": CONTACT + finger, "valid": FORCE_VALID + finger}
+
+
+def sensed(episode: Episode, key: str, frames: Frames, how: Read, slot: int = -1) -> Arrays:
+    if key.startswith(IMAGES):
+        return {"images": episode.images(key, frames, how.size, slot)}
+    fields = episode.fields(key.removeprefix(FORCE), frames, how.size)
+    # A cell holds micronewtons, which half precision keeps only as a share of the frame's peak.
+    scale = np.abs(fields.force).max(axis=(1, 2, 3), keepdims=True)
+    force = (fields.force / np.where(scale > 0, scale, 1)).astype(np.float16)
+    return {"force": force, "scale": scale, "contact": fields.contact, "valid": fields.valid}
+
+
+def sensed_source(episode: Episode, key: str) -> tuple[Path, float]:
+    """The file that `sensed` reads, and where in it the episode starts."""
+    if key.startswith(IMAGES):
+        window = episode.window(key)
+        return window.path, window.start_s
+    return episode.catalog.layout.force(key.removeprefix(FORCE), episode.index), 0.0
+
+
+def numeric(dataset: Dataset, episode: Episode, key: str, frames: Frames, how: Read) -> Arrays:
+    """The `values` of each frame, and a `mask` that all share."""
+    columns, rows = episode.columns, np.clip(how.around(frames), 0, len(episode) - 1)
+    if key not in VECTORS:
+        return {"values": episode[key][rows], "mask": np.array(True)}
+    stored = (actions.STATE, actions.ACTION, actions.EEF_POSE, actions.EEF_ACTION)
+    sample = {name: columns[name][rows] for name in stored if name in columns}
+    if how.relative or key == RELATIVE_POSE:
+        measured, commanded = pose_keys(dataset.catalog)
+        present = columns[measured][frames if how.offsets is None else frames[:, None]]
+        moved = commanded if key == actions.EEF_ACTION else measured
+        sample[moved] = actions.relative_to(present, sample[moved])
+    shared = common(dataset, sample)
+    name = actions.EEF_POSE if key == RELATIVE_POSE else key
+    return {"values": shared[name], "mask": shared[f"{name}_mask"]}
