@@ -1,0 +1,1 @@
+"""Verbs of the `neo` command."""

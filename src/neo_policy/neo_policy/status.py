@@ -1,0 +1,47 @@
+"""What the policy node says of itself, and where."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+NODE = "policy"
+STATUS_TOPIC = f"/{NODE}/status"
+
+State = Literal["idle", "starting", "running", "held", "taken_over"]
+Cause = Literal[
+    "", "slow_reply", "late_chunk", "server", "stale", "invalid_force", "bad_action", "arm"
+]
+
+
+class Status(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    stamp_ns: int = 0
+    state: State = "idle"
+    # Of a hold, in a word and in a sentence.
+    cause: Cause = ""
+    reason: str = ""
+    # What would make starting fail now.
+    obstacle: str = ""
+    # Counts starts. A rollout that is resumed keeps its number.
+    rollout: int = 0
+    prompt: str = ""
+    policy: str = ""
+    # In this rollout: actions sent, and how many of them repeated the end of a spent chunk.
+    steps: int = 0
+    stalls: int = 0
+    # From the last chunk's observation to its arrival.
+    latency_s: float | None = None
+
+    @property
+    def active(self) -> bool:
+        """Whether it has the arms, or is taking them."""
+        return self.state in ("starting", "running")
+
+    def describe(self) -> str:
+        notes = [self.state.replace("_", " "), self.reason]
+        if self.state == "running":
+            notes.append(f"{self.steps} steps, chunks {1000 * (self.latency_s or 0):.0f} ms late")
+        if self.obstacle and not self.active and self.obstacle != self.reason:
+            notes.append(f"cannot start: {self.obstacle}")
+        return "; ".join(filter(None, notes))
