@@ -46,9 +46,9 @@ def _env(stage: Stage, keys: tuple[str, ...] | None, size: Any) -> TaskEnv:
     return TaskEnv(stage.task, stage.rig, keys=keys, image_size=size, **sensors)
 
 
-def expert_of(env: TaskEnv) -> Callable[[], dict[str, Any]]:
+def expert_of(env: TaskEnv, expert: Expert | None = None) -> Callable[[], dict[str, Any]]:
     """For the episode that has just begun: a call gives the next action."""
-    expert = Expert(env.world)
+    expert = expert or Expert(env.world)
     return lambda: expert.act(env.observations.true_fields() if expert.needs_touch else {})
 
 
@@ -94,18 +94,19 @@ def add_arguments(parser: ArgumentParser, episodes: str) -> None:
     add("--seed", type=int, default=0, metavar="S", help="how many seeds to skip (default: 0)")
     add("--rig", help="a rig file or shipped name; by default, each task's own")
     add("--gels", type=int, default=0, metavar="N", help="another set of speckles and lights")
+    add("--measured-force", action="store_true", help="read force fields from the gels' images")
     add("--jobs", type=int, metavar="N", help="cores to use; by default, all")
     add("--engine", choices=("local", "ray"), default="local", help="ray joins $RAY_ADDRESS")
 
 
-def stages(args: Namespace, measured_force: bool = False) -> list[Stage]:
+def stages(args: Namespace) -> list[Stage]:
     sources = [name for word in args.task for name in (Task.shipped() if word == "all" else [word])]
     tasks = [Task.load(source) for source in dict.fromkeys(sources)]
     names = [task.name for task in tasks]
     if twice := [name for name in names if names.count(name) > 1]:
         raise NeoError(f"two of these tasks are named {twice[0]}; run them apart")
     rig = Rig.load(args.rig) if args.rig else None
-    chosen = [Stage(task, rig, args.gels, measured_force) for task in tasks]
+    chosen = [Stage(task, rig, args.gels, args.measured_force) for task in tasks]
     # Now, and not hours on, if the rig does not suit one of them.
     for stage in chosen if rig else ():
         stage.env(())

@@ -14,6 +14,7 @@ from neo_eval.intervals import mean_of
 from neo_eval.neosim import Score, evaluate, policies
 from neo_eval.neosim.film import Shot, film
 from neo_eval.neosim.table import table
+from neo_policy.client import is_url
 from neo_sim import running
 
 
@@ -24,10 +25,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--policy",
         nargs="+",
         default=["expert"],
-        help="each a row of the table: expert (default), idle, random, FILE.py:NAME or MODULE:NAME",
+        help="each a row of the table: expert (default), idle, random, a checkpoint, "
+        "ws://HOST:PORT, FILE.py:NAME or MODULE:NAME",
     )
-    add("--horizon", type=int, metavar="N", help="steps to take of each chunk; by default, all")
-    add("--measured-force", action="store_true", help="read force fields from the gels' images")
+    add("--horizon", type=int, metavar="N", help="steps between requests (default: its own)")
+    add("--key-map", metavar="FILE", help="for a server that is not Neo's: a file or shipped name")
     add("--out", type=Path, metavar="FOLDER", help="a new folder for the table, JSON and videos")
     add(
         "--videos",
@@ -38,15 +40,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    stages, engine = running.stages(args, args.measured_force), running.engine(args)
+    stages, engine = running.stages(args), running.engine(args)
     videos, names = _videos(args), list(dict.fromkeys(args.policy))
+    if args.key_map and not any(map(is_url, names)):
+        raise NeoError("--key-map is for a server; give one as --policy ws://HOST:PORT")
     for name in names:
-        policies.check(name)
+        policies.check(name, args.key_map)
+    options = {"horizon": args.horizon, "key_map": args.key_map}
+    options |= {"engine": engine, "replayable": videos}
     rows = []
     for name in names:
         watch = partial(progress, description=name, total=len(stages) * args.episodes)
-        options = {"horizon": args.horizon, "engine": engine, "replayable": videos, "watch": watch}
-        rows.append(evaluate(name, stages, args.episodes, args.seed, **options))
+        rows.append(evaluate(name, stages, args.episodes, args.seed, watch=watch, **options))
     text, data = table(rows), _results(rows, args)
     if not args.out:
         return Outcome(f"{text}\nAdd --out FOLDER to keep it, with videos.", data)

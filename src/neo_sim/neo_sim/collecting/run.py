@@ -10,7 +10,7 @@ from typing import Literal
 from neo_core.errors import NeoError
 from neo_data.writing import DatasetWriter, Draft
 from neo_sim import seeds
-from neo_sim.collecting.episode import Job, demonstrate, source_hash
+from neo_sim.collecting.episode import Job, Manner, demonstrate, source_hash
 from neo_sim.running import Engine, Stage
 
 # An expert that fails this often, beyond once for each success, does not suit the rig or the task.
@@ -32,12 +32,16 @@ def collect(
     episodes: int = 100,
     seed: int = 0,
     engine: Engine = Engine(),  # noqa: B008
+    manner: Manner = Manner(),  # noqa: B008
 ) -> Iterator[Attempt]:
     """A seed that the dataset already has counts, and is not run again."""
     first = seeds.span(seeds.COLLECTION, seed, episodes).start
     candidates = range(first, min(first + 2 * episodes + _SPARE_FAILURES, seeds.COLLECTION.stop))
     kept = failed = 0
-    with DatasetWriter(out) as writer, closing(_attempts(stage, candidates, writer, engine)) as run:
+    with (
+        DatasetWriter(out) as writer,
+        closing(_attempts(stage, manner, candidates, writer, engine)) as run,
+    ):
         for attempt in run:
             yield attempt
             failed += attempt.status == "failed"
@@ -48,17 +52,19 @@ def collect(
                 break
     raise NeoError(
         f"the expert of {stage.task.name} failed {failed} of {failed + kept} seeds, so collection "
-        "stopped; use the shipped task on its own rig"
+        "stopped; use the shipped task on its own rig, with small nudges or none"
     )
 
 
 def _attempts(
-    stage: Stage, candidates: range, writer: DatasetWriter, engine: Engine
+    stage: Stage, manner: Manner, candidates: range, writer: DatasetWriter, engine: Engine
 ) -> Generator[Attempt, None, None]:
     known = {digest: index for index, digest in enumerate(writer.sources)}
-    present = {seed: known.get(source_hash(stage, seed)) for seed in candidates} if known else {}
+    present = (
+        {seed: known.get(source_hash(stage, manner, seed)) for seed in candidates} if known else {}
+    )
     missing = [seed for seed in candidates if present.get(seed) is None]
-    jobs = [Job(stage, seed, writer.new_draft_folder()) for seed in missing]
+    jobs = [Job(stage, manner, seed, writer.new_draft_folder()) for seed in missing]
     with closing(engine.map(demonstrate, jobs)) as results:
         finished = zip(jobs, results, strict=True)
         for seed in candidates:

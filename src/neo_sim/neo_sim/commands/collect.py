@@ -8,8 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from neo_core.command import Outcome, progress, stderr
+from neo_core.errors import NeoError
 from neo_sim import running
+from neo_sim.collecting.episode import Manner
 from neo_sim.collecting.run import Attempt, collect
+
+_MOST_NUDGE_MM = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,15 +28,28 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--policy", choices=["expert"], default="expert", help="who demonstrates: only the expert"
     )
+    parser.add_argument(
+        "--nudge-mm",
+        type=float,
+        default=0.0,
+        metavar="MM",
+        help="push the expert off its course by about this much, so that it shows how to recover",
+    )
+    parser.add_argument(
+        "--handheld", action="store_true", help="write the episodes as a TacUMI would record them"
+    )
 
 
 def run(args: Namespace) -> Outcome:
+    if not 0 <= args.nudge_mm <= _MOST_NUDGE_MM:
+        raise NeoError(f"--nudge-mm is {args.nudge_mm}; give 0 to {_MOST_NUDGE_MM}")
     stages, engine = running.stages(args), running.engine(args)
+    manner = Manner(args.nudge_mm / 1000, args.handheld)
     tasks, lines = [], []
     for stage in stages:
         name, attempts = stage.task.name, list[Attempt]()
         out = args.out if args.out and len(stages) == 1 else (args.out or Path("out/neosim")) / name
-        made = collect(stage, out, args.episodes, args.seed, engine)
+        made = collect(stage, out, args.episodes, args.seed, engine, manner)
         for _ in progress(_kept(name, made, attempts), name, args.episodes):
             pass
         counts = Counter(attempt.status for attempt in attempts)

@@ -31,6 +31,8 @@ class Hand:
         self.pose = self.arm.kinematics.pose(self.arm.sent_joints)
         self.width_m = self.arm.sent_width_m
         self.fields: Fields = {}
+        # What was added to the pose that was last sent.
+        self.nudge = np.eye(4)
 
     def move(
         self, pose: Array, width_m: float | None = None, speed_m_s: float = _SPEED_M_S
@@ -83,7 +85,8 @@ class Hand:
     def carry(self, name: str, pose: Array, speed_m_s: float = _SPEED_M_S) -> Script:
         """Move so that the held object, as it now lies in the hand, takes that pose."""
         yield from wait(0.1)
-        yield from self.move(pose @ inverse(self.world.pose(name)) @ self.pose, None, speed_m_s)
+        sent = self.pose @ self.nudge
+        yield from self.move(pose @ inverse(self.world.pose(name)) @ sent, None, speed_m_s)
 
     def place(self, name: str, pose: Array, from_m: float = 0.02) -> Script:
         """Bring the held object over that pose, and lower it."""

@@ -100,14 +100,19 @@ class World:
             EEF_POSE: _row((to_vector(arm.pose), arm.width_m) for arm in arms),
         }
 
-    def command(self) -> dict[str, Array]:
-        """What was last sent, after the limits. Sending it again holds the arms still."""
+    def command(self, action: Mapping[str, ArrayLike] | None = None) -> dict[str, Array]:
+        """What was last sent, after the limits. Sending it again holds the arms still.
+
+        With an `action`, it is that instead, both as joints and as poses.
+        """
         arms = self.arms.values()
-        poses = [to_vector(arm.kinematics.pose(arm.sent_joints)) for arm in arms]
-        return {
-            "action": _row((arm.sent_joints, arm.sent_width_m) for arm in arms),
-            "action.eef_pose": _row(zip(poses, (arm.sent_width_m for arm in arms), strict=True)),
-        }
+        sent = [(arm.sent_joints, arm.sent_width_m) for arm in arms]
+        targets = self._targets(action) if action else sent
+        poses = [
+            (to_vector(arm.kinematics.pose(joints)), width_m)
+            for arm, (joints, width_m) in zip(arms, targets, strict=True)
+        ]
+        return {"action": _row(targets), "action.eef_pose": _row(poses)}
 
     def pose(self, name: str) -> Array:
         return body_pose(self.data, self._bodies[name])

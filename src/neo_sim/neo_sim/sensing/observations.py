@@ -51,9 +51,14 @@ class Observations:
         """Call it whenever the world has changed."""
         self._known.clear()
 
-    def read(self) -> Observation:
-        observation = {key: read() for key, read in self._chosen.items()}
+    def read(self, only: Iterable[str] | None = None) -> Observation:
+        observation = {key: self._chosen[key]() for key in (self._chosen if only is None else only)}
         return observation | {"task": self._world.task.instruction}
+
+    @property
+    def converter(self) -> str:
+        """What made the fields that have been read."""
+        return next((it.identifier for it in self._converters.values()), "simulation")
 
     def true_fields(self) -> dict[str, Floats]:
         """By stream name, of every finger."""
