@@ -1,7 +1,7 @@
 """Whether a rig can give what a policy reads, and take what it gives."""
 
 from neo_core.errors import NeoError
-from neo_core.rig import Rig, Stream
+from neo_core.rig import Camera, Rig, Stream
 from neo_core.schema import suggest
 from neo_observe import keys
 from neo_observe.state import column_names
@@ -10,10 +10,13 @@ from neo_policy.layout import ACTION, CONTACT, FORCE, FORCE_VALID, Layout
 # None where any size will do, since it is resized.
 Shapes = dict[str, tuple[int, ...] | None]
 
+_DISTORTION = 0.02
+
 
 def check_fit(layout: Layout, rig: Rig) -> None:
-    if problem := _body(layout, rig) or _units(layout, rig) or _inputs(layout, rig):
-        raise NeoError(f"the policy does not fit rig {rig.name}: {problem}")
+    for check in (_body, _units, _inputs, _proportions):
+        if problem := check(layout, rig):
+            raise NeoError(f"the policy does not fit rig {rig.name}: {problem}")
 
 
 def _body(layout: Layout, rig: Rig) -> str | None:
@@ -48,6 +51,19 @@ def _inputs(layout: Layout, rig: Rig) -> str | None:
             return f"it reads {key}, which the rig lacks; {suggest(key, list(offered))}"
         if offered[key] not in (None, wanted.shape):
             return f"it reads {key} of shape {wanted.shape}, and the rig's is {offered[key]}"
+    return None
+
+
+def _proportions(layout: Layout, rig: Rig) -> str | None:
+    for stream in () if layout.stretch else rig.streams():
+        camera, wanted = stream.source, layout.inputs.get(keys.video_key(stream))
+        if wanted and isinstance(camera, Camera):
+            height, width = wanted.shape[:2]
+            if abs(camera.width * height / (camera.height * width) - 1) > _DISTORTION:
+                return (
+                    f"it reads {width}×{height} images, which {stream.name}'s "
+                    f"{camera.width}×{camera.height} would be stretched to"
+                )
     return None
 
 

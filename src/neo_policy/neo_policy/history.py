@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neo_core.errors import NeoError
-from neo_observe.keys import IMAGES
+from neo_observe.keys import EEF_POSE, IMAGES
 from neo_observe.scaling import Scaler
 from neo_policy.layout import CONTACT, FORCE, PROMPT, Layout
 
@@ -31,8 +31,15 @@ class History:
             return list(self._kept)
         return [key for key, it in self._layout.inputs.items() if offsets & set(it.rows)]
 
-    def add(self, row: Mapping[str, Any], skipped: int = 0) -> None:
-        """`skipped` rows were lost before this one. The row before them stands in for them."""
+    def add(self, row: Mapping[str, Any], skipped: int = 0, sent: ArrayLike | None = None) -> None:
+        """Take the next row.
+
+        Args:
+            skipped: So many rows were lost before it. The row before them stands in for them.
+            sent: The action last sent before the row's time, for a layout anchored to that.
+        """
+        if self._layout.anchor == "command" and sent is not None:
+            row = {**row, EEF_POSE: np.array(sent)}
         self._number += 1 + skipped
         for key in self._kept.keys() & row.keys():
             kept, oldest = self._kept[key], self._number + min(self._layout.inputs[key].rows)

@@ -20,7 +20,8 @@ from neo_observe.keys import FPS, IMAGES, POSE_NAMES, WRENCH
 
 FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact", "force_valid"))
 ACTION, EEF_ACTION = "action", "action.eef_pose"
-PROMPT, ACTIONS = "prompt", "actions"
+PROMPT, SEED, ACTIONS = "prompt", "seed", "actions"
+NOT_FINITE = "the reply's actions hold NaN or infinity"
 
 MAX_REQUEST_BYTES = 64 << 20
 MAX_PROMPT_CHARACTERS = 10_000
@@ -29,6 +30,10 @@ MAX_ROWS = 1000
 Request = Mapping[str, Any]
 Offset = Annotated[int, Field(ge=-MAX_ROWS, le=0)]
 Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
+
+
+class NotFinite(NeoError):
+    """One reply is unusable. The next may be fine."""
 
 
 class Input(Schema):
@@ -57,9 +62,15 @@ class Layout(Document):
     version: Literal[1] = 1
     hands: tuple[Literal["left", "right"], ...] = ("left",)
     inputs: dict[str, Input]
+    # Whether it was trained on images stretched to those shapes. If not, a camera must match them
+    # in its proportions.
+    stretch: bool = True
     # Of the force fields among the inputs.
     force_unit: Literal["N", "relative"] | None = None
     action: Action
+    # With `command`, observation.eef_pose is the action last sent, once there is one. A handheld's
+    # action is its next pose, so from a measured pose each chunk would give back an arm's sag.
+    anchor: Literal["measured", "command"] = "measured"
     # The arm whose joints it reads or gives, if it does either.
     embodiment: str | None = None
     fps: float = Field(default=FPS, gt=0)
@@ -74,6 +85,8 @@ class Layout(Document):
         pose_size = len(POSE_NAMES) * len(self.hands)
         if self.action.key == EEF_ACTION and self.action.size != pose_size:
             raise ValueError(f"{EEF_ACTION} of these hands has {pose_size} values")
+        if self.anchor == "command" and self.action.key != EEF_ACTION:
+            raise ValueError(f"only {EEF_ACTION} can be anchored to the command")
         if self.horizon > self.action.chunk:
             raise ValueError(f"the horizon is longer than a chunk, of {self.action.chunk} steps")
         if self.force_unit is None and any(key.startswith(FORCE) for key in self.inputs):
@@ -133,9 +146,9 @@ def checked_actions(layout: Layout, reply: Any) -> NDArray[np.float64]:
     wanted = (layout.action.chunk, layout.action.size)
     if actions.shape != wanted:
         raise NeoError(f"the reply's actions have shape {actions.shape}, not {wanted}")
-    if not np.isfinite(actions).all():
-        raise NeoError("the reply's actions hold NaN or infinity")
-    return actions.astype(float)
+    if not (abs(actions := actions.astype(float)) <= np.finfo(np.float32).max).all():
+        raise NotFinite(NOT_FINITE)
+    return actions
 
 
 def example_request(layout: Layout) -> dict[str, Any]:

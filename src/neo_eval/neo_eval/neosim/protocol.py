@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from neo_core.errors import NeoError
 from neo_eval.intervals import Rate, wilson
 from neo_eval.neosim import policies
 from neo_eval.neosim.policies import Policy
@@ -58,6 +57,8 @@ def evaluate(
     seed: int = 0,
     *,
     horizon: int | None = None,
+    latency_ms: float | None = None,
+    key_map: str | Path | None = None,
     engine: Engine = Engine(),  # noqa: B008
     replayable: int = 0,
     watch: Callable[[Iterator[Rollout]], Iterable[Rollout]] = iter,
@@ -65,17 +66,19 @@ def evaluate(
     """A score for each task.
 
     Args:
-        horizon: How many steps of each chunk of actions to take. All by default.
+        horizon: How many steps of each chunk of actions to take. By default, what the policy's
+            layout suggests, or else all.
+        latency_ms: The world runs on this long before each reply. By default it waits.
+        key_map: For a server that sends no layout.
         replayable: So many of each task's successes, and of its failures, keep their actions.
         watch: Passes the rollouts on as they come, as a progress bar does.
     """
-    policies.check(policy)
-    if horizon is not None and horizon < 1:
-        raise NeoError(f"--horizon is {horizon}; give 1 or more")
+    settings = policies.Settings(horizon, latency_ms, key_map)
+    policies.check(policy, key_map)
     listed = [tasks] if isinstance(tasks, str) else tasks
     stages = [task if isinstance(task, Stage) else Stage(Task.load(task)) for task in listed]
     chosen = seeds.span(seeds.EVALUATION, seed, episodes)
-    jobs = [Job(policy, stage, number, horizon) for stage in stages for number in chosen]
+    jobs = [Job(policy, stage, number, settings) for stage in stages for number in chosen]
     with closing(engine.map(roll_out, jobs)) as results:
         rollouts, name = iter(watch(results)), policies.name_of(policy)
         return [Score(name, it, _lean(islice(rollouts, episodes), replayable)) for it in stages]

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 from neo_core.errors import NeoError
 from neo_eval.neosim import policies
-from neo_eval.neosim.policies import Action, Policy
+from neo_eval.neosim.pacing import Action
+from neo_eval.neosim.policies import Policy, Settings
+from neo_policy.layout import NotFinite
 from neo_sim.running import Stage
 
 
@@ -13,7 +15,7 @@ class Job:
     policy: Policy
     stage: Stage
     seed: int
-    horizon: int | None
+    settings: Settings
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,14 @@ def roll_out(job: Job) -> Rollout:
 
 
 def _roll_out(job: Job) -> Rollout:
-    env, actions = policies.begin(job.policy, job.stage, job.seed, job.horizon)
+    env, actions = policies.begin(job.policy, job.stage, job.seed, job.settings)
     world, taken, outcome = env.world, [], ""
     while not world.status.done:
-        action = next(actions)
+        try:
+            action = next(actions)
+        except NotFinite:
+            outcome = "invalid_action"
+            break
         try:
             env.act(action)
         except NeoError:  # NaN, or no rotation. One lapse is a failure, not the end of the run.

@@ -1,0 +1,1 @@
+"""Checkpoints as policies: Neo's own, and LeRobot's."""

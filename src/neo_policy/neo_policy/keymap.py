@@ -1,0 +1,132 @@
+"""Key maps: a layout for a server that sends none, and that server's names for its parts."""
+
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt, model_validator
+
+from neo_core.errors import NeoError
+from neo_core.schema import Document, Schema, suggest
+from neo_observe.keys import IMAGES
+from neo_policy.layout import ACTIONS, PROMPT, Input, Layout, Request, checked_request
+
+_WIDEST = 4096
+
+
+class Vector(Schema):
+    """How the server's values differ from ours: theirs = scale × ours + offset."""
+
+    # One number, or one for each of our values.
+    scale: float | tuple[float, ...] = 1.0
+    offset: float | tuple[float, ...] = 0.0
+    # The server's vector is this long, with zeros after our values.
+    pad_to: int | None = Field(default=None, ge=1, le=_WIDEST)
+
+    @property
+    def is_plain(self) -> bool:
+        return (self.scale, self.offset, self.pad_to) == (1, 0, None)
+
+    def check(self, name: str, size: int) -> None:
+        if not {np.shape(self.scale), np.shape(self.offset)} <= {(), (size,)}:
+            raise ValueError(f"{name}: scale and offset are one number, or {size} of them")
+        if not np.all(self.scale):
+            raise ValueError(f"{name}: a scale of 0 loses the value")
+        if (self.pad_to or size) < size:
+            raise ValueError(f"{name}: pad_to is less than its {size} values")
+
+
+class Sent(Vector):
+    """One array of the server's request."""
+
+    # Among the layout's inputs.
+    key: str
+    # The map that it goes inside, as ALOHA's `images`.
+    under: str | None = None
+    # Of a vector: the values to send, in this order.
+    columns: tuple[NonNegativeInt, ...] | None = Field(default=None, min_length=1)
+    channels_first: bool = False
+    # A pair of images: the episode's first, then the present one.
+    with_baseline: bool = False
+
+    def check_against(self, name: str, source: Input) -> None:
+        if self.key.startswith(IMAGES) or len(source.shape) != 1:
+            if self.columns or not self.is_plain:
+                raise ValueError(f"{name}: columns, scale, offset and pad_to are for vectors")
+        elif max(self.columns or [0]) >= source.shape[0]:
+            raise ValueError(f"{name}: its columns count from 0 to {source.shape[0] - 1}")
+        else:
+            self.check(name, len(self.columns or range(source.shape[0])))
+        if (self.channels_first or self.with_baseline) and len(source.shape) != 3:
+            raise ValueError(f"{name}: channels_first and with_baseline are for images and fields")
+
+    def of(self, value: NDArray[Any]) -> NDArray[Any]:
+        value = value[..., self.columns] if self.columns else value
+        if not self.is_plain:
+            value = (value * np.array(self.scale) + self.offset).astype(np.float32)
+            missing = (self.pad_to or value.shape[-1]) - value.shape[-1]
+            value = np.pad(value, [(0, 0)] * (value.ndim - 1) + [(0, missing)])
+        return np.moveaxis(value, -1, -3) if self.channels_first else value
+
+
+class Received(Vector):
+    key: str = ACTIONS
+
+
+class KeyMap(Document):
+    shipped_folder: ClassVar[str] = "keymaps"
+
+    version: Literal[1] = 1
+    layout: Layout
+    # By the server's keys.
+    request: dict[str, Sent] = Field(min_length=1)
+    reply: Received = Received()
+
+    @model_validator(mode="after")
+    def _matches_layout(self) -> Self:
+        inputs, sent = self.layout.inputs, self.request.values()
+        for name, it in self.request.items():
+            if it.key not in inputs:
+                hint = suggest(it.key, list(inputs))
+                raise ValueError(f"request.{name}: the layout has no input '{it.key}'; {hint}")
+            it.check_against(f"request.{name}", inputs[it.key])
+        if unused := inputs.keys() - {it.key for it in sent}:
+            raise ValueError(f"request: nothing sends the layout's {min(unused)}")
+        names = [PROMPT, *{it.under for it in sent if it.under}]
+        names += [name for name, it in self.request.items() if not it.under]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"request: '{twice[0]}' would be sent twice")
+        self.reply.check("reply", self.layout.action.size)
+        return self
+
+
+class Translator:
+    """Our requests to the server's, and its replies to ours."""
+
+    def __init__(self, key_map: KeyMap) -> None:
+        self._map, self.layout = key_map, key_map.layout
+        self._baselines: dict[str, NDArray[Any]] = {}
+
+    def reset(self) -> None:
+        self._baselines.clear()
+
+    def request(self, observation: Request) -> dict[str, Any]:
+        ours = checked_request(self.layout, observation)
+        theirs: dict[str, Any] = {PROMPT: ours[PROMPT]}
+        for name, it in self._map.request.items():
+            value = ours[it.key]
+            if it.with_baseline:
+                value = np.stack([self._baselines.setdefault(it.key, value.copy()), value])
+            (theirs.setdefault(it.under, {}) if it.under else theirs)[name] = it.of(value)
+        return theirs
+
+    def reply(self, theirs: dict[str, Any]) -> dict[str, Any]:
+        reply, action = self._map.reply, self.layout.action
+        actions, wanted = theirs.get(reply.key), (action.chunk, reply.pad_to or action.size)
+        if not isinstance(actions, np.ndarray) or actions.dtype.kind != "f":
+            raise NeoError(f"the reply has no array of floats under '{reply.key}'")
+        # Exactly, since another width means another robot's policy.
+        if actions.shape != wanted:
+            raise NeoError(f"the reply has shape {actions.shape}, and the key map says {wanted}")
+        ours = (actions[:, : action.size] - np.array(reply.offset)) / reply.scale
+        return theirs | {ACTIONS: ours}

@@ -1,0 +1,28 @@
+"""A policy by its name: a server's URL, or a checkpoint's folder."""
+
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from neo_core.errors import NeoError
+from neo_policy.client import TIMEOUT_S, Client, is_url
+from neo_policy.guard import Guarded
+from neo_policy.keymap import KeyMap
+
+
+def open_policy(
+    source: str,
+    key_map: str | Path | None = None,
+    timeout_s: float = TIMEOUT_S,
+    device: str | None = "cpu",
+    threads: int | None = None,
+) -> Client | Guarded:
+    """Only a checkpoint needs torch. It runs on `device`, or with None on the best there is."""
+    if is_url(source):
+        return Client(source, KeyMap.load(key_map) if key_map else None, timeout_s)
+    if key_map:
+        raise NeoError(f"{source}: a key map is for a server, given as ws://HOST:PORT")
+    if not (folder := Path(source).expanduser()).is_dir():
+        raise NeoError(f"{source}: no such folder; give a checkpoint's, or ws://HOST:PORT")
+    if not (entries := entry_points(group="neo.policies", name="checkpoint")):
+        raise NeoError(f"{source}: a checkpoint needs the package neo_learn; install it")
+    return Guarded(next(iter(entries)).load()(folder, device, threads))
