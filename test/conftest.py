@@ -3,6 +3,7 @@ import os
 import random
 import signal
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,10 @@ def ros_domain(monkeypatch, tmp_path):
 def _own_cache(tmp_path_factory):
     """The simulated take is rendered once for all tests, and not into the user's cache."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(autouse=True)
+def _own_gels(tmp_path_factory, monkeypatch):
+    """Each test's fingers meet their gels for the first time."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))

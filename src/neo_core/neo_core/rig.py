@@ -65,6 +65,8 @@ class Camera(Source):
 
 class Finger(Camera):
     sensor: SensorProfile | None = None
+    # Of the gel that is fitted. Without it, Neo makes one from the gel's pattern.
+    gel_serial: str | None = Field(default=None, min_length=1, max_length=64)
     # With the gripper closed. Opening moves the pad by half the width along its own z.
     pose_in_tool: Transform | None = None
 

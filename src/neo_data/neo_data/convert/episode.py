@@ -24,6 +24,7 @@ from neo_data.writing import Draft, Force, Video
 from neo_data.writing.lerobot import read_rows
 from neo_data.writing.writer import read_sources
 from neo_force.converter import Converter
+from neo_force.signature import signature
 from neo_observe import align, keys, state
 from neo_observe.align import Times
 from neo_observe.eye import Eye
@@ -75,13 +76,13 @@ def build(
         task = options.task or (take.task if take else "")
         if not task.strip() and not options.recompute_force:
             raise NeoError("carries no task; give --task")
-        episode = _Episode(rig, scan, folder, options)
+        episode = Episode(rig, scan, folder, options)
         draft = episode.draft
         draft.check_fits(dataset, any_force=options.recompute_force)
         if options.recompute_force:
             _check_same_rows(draft, dataset, sources.index(bag.digest))
         film(bag, episode.cameras, threads, advance)
-        scan.findings += _losses(bag, take, scan)
+        scan.findings += losses(bag, take, scan)
         draft.record.update(
             source={"path": _text(str(bag.path.absolute())), "hash": bag.digest},
             task=_text(task),
@@ -144,7 +145,7 @@ def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:
         )
 
 
-def _losses(bag: Bag, take: Take | None, scan: Scan) -> Iterator[Finding]:
+def losses(bag: Bag, take: Take | None, scan: Scan) -> Iterator[Finding]:
     yield from (Finding("bag", loss) for loss in bag.losses)
     if take and scan.report is None:
         yield Finding("bag", "the recorder did not close this take, so its end may be missing")
@@ -152,7 +153,7 @@ def _losses(bag: Bag, take: Take | None, scan: Scan) -> Iterator[Finding]:
         yield Finding("bag", f"the take was interrupted: {reason}")
 
 
-class _Episode:
+class Episode:
     """The draft has its final shape from the start, so a misfit is known before the long work."""
 
     def __init__(self, rig: Rig, scan: Scan, folder: Path, options: Options) -> None:
@@ -251,12 +252,12 @@ class _Episode:
 
     def _compare_gels(self) -> None:
         fingers = {n: i for n, i in self._scan.streams.items() if i.stream.kind == "tactile"}
-        shown = {name: gels.signature(item.first) for name, item in fingers.items()}
+        shown = {name: signature(item.first) for name, item in fingers.items()}
         known = {}
         for name, item in fingers.items():
             if item.references:
                 with blaming(item.stream.reference_topic):
-                    known[name] = gels.signature(item.references[min(item.references)])
+                    known[name] = signature(item.references[min(item.references)])
         self._scan.findings += gels.swaps(shown, known, "this take's references")
         self.draft.record.update(gels=shown, reference_gels=known)
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from neo_core.errors import NeoError
 from neo_core.images import luma
 from neo_data.annotate import missing_last_phase
-from neo_data.convert.gels import likeness
 from neo_data.curate import streams
 from neo_data.curate.series import Flags
 from neo_data.curate.take import Moves, Take
@@ -22,9 +21,9 @@ from neo_data.reading.actions import ACTION, STATE
 from neo_data.reading.catalog import Catalog, read_parquet
 from neo_data.reading.episode import Episode
 from neo_data.reading.video import Cursor
+from neo_force.signature import ALIKE, likeness
 
 _TOUCH_N = 0.02
-_SAME_GEL = 0.75
 _NOTE = ("check", "stream", "start_s", "end_s", "message")
 
 Columns = Mapping[str, NDArray[Any]]
@@ -175,9 +174,9 @@ def referenced(record: Record) -> dict[str, str]:
     return {
         name: other
         for name in shown
-        if name in known and likeness(shown[name], known[name]) < _SAME_GEL
+        if name in known and likeness(shown[name], known[name]) < ALIKE
         for other in known
-        if likeness(shown[name], known[other]) >= _SAME_GEL
+        if likeness(shown[name], known[other]) >= ALIKE
     }
 
 

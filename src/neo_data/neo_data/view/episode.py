@@ -143,11 +143,11 @@ def field_chunk(episode: Episode, chunk: int) -> list[list[dict[str, Any]]]:
     for finger in episode.catalog.force_units:
         scale, fields = _scale(episode, finger)[0], episode.fields(finger, rows)
         frames = zip(fields.force, fields.valid, strict=True)
-        result.append([_drawn(f, scale) if valid else {"invalid": True} for f, valid in frames])
+        result.append([drawn(f, scale) if valid else {"invalid": True} for f, valid in frames])
     return result
 
 
-def _drawn(force: Floats, scale: Scale) -> dict[str, Any]:
+def drawn(force: Floats, scale: Scale) -> dict[str, Any]:
     if not force.any():
         return {}
     pressure = levels(scale.shares(force, force.shape[1])[..., 2]).astype(np.uint8)

@@ -3,6 +3,8 @@
 import logging
 import secrets
 import socket
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from flask import Flask, Response, abort, jsonify, send_file
@@ -13,7 +15,11 @@ from neo_data.view.site import PAGE, Site
 
 
 def open_server(site: Site, host: str, port: int) -> tuple[BaseWSGIServer, str]:
-    """The server, not yet serving, and the page's address."""
+    return listen(partial(_app, site), host, port)
+
+
+def listen(app: Callable[[str], Flask], host: str, port: int) -> tuple[BaseWSGIServer, str]:
+    """The server, not yet serving, and the page's address. `app` gets the start of every path."""
     # Every path starts with a secret, which keeps out other users and other sites' scripts.
     prefix = f"/{secrets.token_urlsafe(16)}"
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -22,7 +28,7 @@ def open_server(site: Site, host: str, port: int) -> tuple[BaseWSGIServer, str]:
     except (OSError, OverflowError) as error:
         raise NeoError(f"cannot listen on {host}:{port} ({error}); try another --port") from None
     with listener:
-        server = make_server(host, port, _app(site, prefix), threaded=True, fd=listener.fileno())
+        server = make_server(host, port, app(prefix), threaded=True, fd=listener.fileno())
     name = socket.gethostname() if host == "0.0.0.0" else host
     return server, f"http://{name}:{server.port}{prefix}/index.html"
 
