@@ -1,15 +1,23 @@
 """What a take's bag says about itself, as JSON in `std_msgs/String` messages."""
 
+import json
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
+from neo_core.errors import NeoError
 from neo_core.rig import Rig
-from neo_core.schema import Document, Schema
+from neo_core.schema import Document, Schema, write_atomically
 
 # The first and the last message of a take. A bag with no report was cut short.
 TAKE_TOPIC = "/neo/take"
 REPORT_TOPIC = "/neo/take_report"
 # While a take is open, this file is in its folder and locked by the recorder.
 OPEN_MARK = ".recording"
+# While the recorder can still mark or discard a take, it keeps this file in its folder locked.
+HELD_MARK = ".held"
+# Labels given after a take began lie in this file beside its bag, which never changes.
+LABELS_FILE = "labels.json"
 # Discarded takes move into this folder, beside the kept ones.
 DISCARDED_FOLDER = ".discarded"
 
@@ -33,3 +41,23 @@ class TakeReport(Document):
     streams: dict[str, StreamCount]
     # Why the take ended, when the operator did not end it.
     interrupted: str | None = None
+
+
+class _Marks(Document):
+    format: Literal[1] = 1
+    labels: dict[str, str]
+
+
+def read_marks(folder: Path) -> dict[str, str]:
+    """The labels that go over those in the take's bag. An empty one removes its label."""
+    path = folder / LABELS_FILE
+    try:
+        return _Marks.parse(json.loads(path.read_bytes()), str(path)).labels
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except ValueError as error:
+        raise NeoError(f"{path}: not JSON ({error}); mend or remove it") from None
+
+
+def write_marks(folder: Path, labels: Mapping[str, str]) -> None:
+    write_atomically(folder / LABELS_FILE, _Marks(labels=dict(labels)).model_dump_json().encode())
