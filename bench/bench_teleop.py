@@ -17,13 +17,13 @@ from std_msgs.msg import Float64MultiArray
 
 from measure import Report
 from neo_arms.kinematics import Kinematics
+from neo_arms.lease import Lease
 from neo_arms.nodes.client import ArmClient
 from neo_bringup.graph import Graph
 from neo_bringup.supervisor import running
 from neo_core.nodes.tool import Tool, tool
 from neo_core.rig import Rig
 from neo_record.nodes.client import RecorderClient
-from neo_teleop.lease import Lease
 
 RATE_HZ = 125
 PERIOD_MS = 1000 / RATE_HZ

@@ -14,13 +14,13 @@ import pytest
 import yaml
 
 from neo_arms.kinematics import Kinematics
+from neo_arms.lease import is_heard
 from neo_bringup.graph import Graph
 from neo_core import poses
 from neo_core.errors import NeoError
 from neo_core.nodes.tool import tool
 from neo_core.rig import Rig
 from neo_record.nodes.client import RecorderClient
-from neo_teleop.lease import is_heard
 from neo_teleop.nodes.station import link
 from support.arm_rigs import DriverTap, scripted_take, small_rig, start_take
 from support.converted import Episode, neo

@@ -129,24 +129,24 @@ def test_a_press_neither_takes_nor_stops_an_arm_that_another_source_drives():
     operator = Operator("ur5e", {"input": "gamepad"})
     bridge = operator.cell.bridge
     bridge.enable()
-    bridge.target_gripper(Origin("policy"), 0.05)
+    bridge.target_gripper(Origin("script"), 0.05)
     operator.press(FORWARD)
-    assert operator.pilot.refusal == "the arm is in use by policy"
+    assert operator.pilot.refusal == "the arm is in use by script"
     operator.run(0.02, STILL, held=False)
-    assert bridge.status().owner == "policy"
+    assert bridge.status().owner == "script"
 
 
 def test_a_press_does_not_hand_the_arm_to_a_source_that_was_already_sending():
     operator = Operator("ur5e", {"input": "gamepad"})
-    cell, enable = operator.cell, operator.cell.enable
+    cell, take_over = operator.cell, operator.cell.take_over
 
-    def policy():
-        cell.bridge.target_joints(Origin("policy"), cell.kinematics.names, cell.joints + 0.1)
+    def script():
+        cell.bridge.target_joints(Origin("script"), cell.kinematics.names, cell.joints + 0.1)
 
-    cell.enable = lambda on: (enable(on), policy())[0]
+    cell.take_over = lambda: (take_over(), script())[0]
     operator.run(0.05, STILL, held=False)
-    operator.run(0.5, lambda _: (policy(), STILL)[1])
-    assert operator.pilot.refusal == "the arm is in use by policy"
+    operator.run(0.5, lambda _: (script(), STILL)[1])
+    assert operator.pilot.refusal == "the arm is in use by script"
     assert cell.status.mode == "disabled"
     assert abs(operator.shift_m).max() < 0.001
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 import yaml
 
+from neo_arms.lease import is_heard
 from neo_core.errors import NeoError
 from neo_core.nodes.types import ros_type
 from neo_core.rig import FINGERS, Rig
 from neo_record.nodes.client import RecorderClient
 from neo_sim.arms.twin import simulated_arm
-from neo_teleop.lease import is_heard
 from neo_teleop.nodes.station import link
 
 

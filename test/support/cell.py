@@ -103,10 +103,14 @@ class Cell:
     def ready(self):
         return True
 
-    def enable(self, on):
+    def take_over(self):
+        self.bridge.give_way()
+        return self.enable(True, for_operator=True)
+
+    def enable(self, on, for_operator=False):
         future, answer = Future(), SimpleNamespace(success=True, message="")
         try:
-            self.bridge.enable() if on else self.bridge.hold("disabled on request")
+            self.bridge.enable(for_operator) if on else self.bridge.hold("disabled on request")
         except NeoError as error:
             answer.success, answer.message = False, str(error)
         future.set_result(answer)

@@ -15,10 +15,10 @@ from neo_arms.grip import Grip
 from neo_arms.kinematics import Kinematics
 from neo_arms.limiter import Limiter
 from neo_arms.senses import Senses
-from neo_arms.status import Mode, Status
+from neo_arms.status import POLICY, Mode, Standing, Status, kind_of
 from neo_arms.targets import Origin, RejectedError, Targets, check_gripper
 from neo_core.errors import NeoError
-from neo_core.poses import Array
+from neo_core.poses import Array, to_vector
 from neo_core.rig import Rig
 
 # For a distant target, and for homing.
@@ -67,6 +67,7 @@ class Bridge:
         self.mode: Mode = "disabled"
         self._clock = clock
         self._reason, self._fault, self._owner = "not enabled yet", False, ""
+        self._takeovers, self._for_operator = 0, False
         self._rejected: Counter[str] = Counter()
         self._last_rejection, self._rejected_s = "", -inf
         self._targets = Targets(self.kinematics, self.fence, self.kinematics.home)
@@ -100,6 +101,8 @@ class Bridge:
             rejected=dict(self._rejected),
             last_rejection=self._last_rejection,
             grip_force_n=self.grip.force_n(self._clock()),
+            takeovers=self._takeovers,
+            standing=self._standing() if self.mode == "ready" else None,
         )
 
     def obstacle(self) -> str:
@@ -119,11 +122,20 @@ class Bridge:
             )
         return ""
 
-    def enable(self) -> None:
+    def enable(self, for_operator: bool = False) -> None:
         """Wait, still, for a source's first target. Raises NeoError with the reason why not."""
         if self.mode == "homing" or self._owner:
             raise NeoError(f"the arm is in use by {self._owner}; disable it first")
+        if self.enabled and self._for_operator and not for_operator:
+            raise NeoError("an operator is taking the arm; disable it first")
         self._begin("ready")
+        self._for_operator = for_operator
+
+    def give_way(self) -> None:
+        """An operator wants the arm, so a policy loses it. Other sources keep it."""
+        self._takeovers += 1
+        if kind_of(self._owner) == POLICY:
+            self.hold("an operator took over")
 
     def home(self, path: Sequence[Array]) -> None:
         """Move through these joint positions slowly, and end disabled."""
@@ -211,6 +223,12 @@ class Bridge:
         chosen = sorted({0, len(ahead) // 2, len(ahead) - 1})
         return self.fence.capsules(np.vstack([self.senses.q, ahead[chosen]]))
 
+    def _standing(self) -> Standing:
+        q = self.limiter.ahead[-1] if self._in_force else self.senses.q
+        width_m = self.senses.width_m if self.grip.width_m is None else self.grip.width_m
+        pose = to_vector(self.kinematics.pose(q))
+        return Standing(joints=q.tolist(), pose=pose.tolist(), width_m=width_m)
+
     def _begin(self, mode: Mode) -> None:
         if obstacle := self.obstacle():
             raise NeoError(obstacle)
@@ -230,6 +248,8 @@ class Bridge:
             raise RejectedError("disabled", f"{origin.source} sent a target to a disabled arm")
         if self._owner not in ("", origin.source):
             raise RejectedError("owner", f"{origin.source} sent a target to {self._owner}'s arm")
+        if self._for_operator and kind_of(origin.source) == POLICY:
+            raise RejectedError("disabled", f"{origin.source} sent a target after a takeover")
         if not abs(origin.age_s) <= self.setup.silence_s:
             raise RejectedError(
                 "stale", f"a target was stamped {origin.age_s:.2f} s ago; are the clocks in step?"

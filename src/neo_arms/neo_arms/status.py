@@ -5,6 +5,22 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Mode = Literal["disabled", "ready", "approaching", "following", "homing", "stopping"]
+# The source that gives way to an operator.
+POLICY = "policy"
+
+
+def kind_of(source: str) -> str:
+    """`policy`, `teleop` or `replay` for Neo's own sources."""
+    return source.partition("-")[0]
+
+
+class Standing(BaseModel):
+    """The command under which an arm rests, or soon will."""
+
+    joints: list[float]
+    # The tool in the world: xyz, and two columns of its rotation.
+    pose: list[float]
+    width_m: float
 
 
 class Status(BaseModel):
@@ -25,6 +41,10 @@ class Status(BaseModel):
     last_rejection: str = ""
     # The harder of the two fingers' presses, where they are calibrated.
     grip_force_n: float | None = None
+    # How often an operator has asked for the arm.
+    takeovers: int = 0
+    # While it is `ready`: where a source's targets should begin.
+    standing: Standing | None = None
 
     @property
     def enabled(self) -> bool:

@@ -5,6 +5,7 @@ from neo_core.rig import Stream
 FPS = 30
 IMAGES = "observation.images."
 WRENCH = "observation.wrench."
+FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact", "force_valid"))
 FRESH = "observation.fresh"
 STATE = "observation.state"
 EEF_POSE = "observation.eef_pose"

@@ -108,10 +108,14 @@ def column_names(rig: Rig) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return joints, tuple(f"{side}_{name}" for side, _ in hands for name in POSE_NAMES)
 
 
+def vector_streams(rig: Rig, part: str) -> list[str]:
+    """The streams, in order, of the vector of `pose` or of `joint_states`."""
+    return [f"{side}/{name}" for side in sorted(rig.hands) for name in (part, "gripper")]
+
+
 def _vectors(rig: Rig, values: Mapping[str, Array], key: str, pose_key: str) -> dict[str, Column]:
-    def column(stream: str, names: tuple[str, ...]) -> Column:
-        sides = sorted(rig.hands)
-        parts = [values[f"{side}/{name}"] for side in sides for name in (stream, "gripper")]
+    def column(part: str, names: tuple[str, ...]) -> Column:
+        parts = [values[name] for name in vector_streams(rig, part)]
         return Column(np.hstack(parts).astype(np.float32), names)
 
     joints, pose_names = column_names(rig)

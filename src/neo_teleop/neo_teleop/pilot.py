@@ -7,12 +7,12 @@ import numpy as np
 
 from neo_arms.description import Arm, setup_of
 from neo_arms.kinematics import Kinematics
+from neo_arms.lease import ArmLink, Lease
 from neo_core import inputs
 from neo_core.drivers import Fault, Sample
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
 from neo_teleop.controls import Controls
-from neo_teleop.lease import ArmLink, Lease
 from neo_teleop.steering import steering
 
 # After a stall, a jog goes on from where it was and does not catch up.
@@ -23,7 +23,7 @@ class Pilot:
     """Whatever ends a run, the next needs the dead-man to be released and pressed again."""
 
     def __init__(self, rig: Rig, side: str, teleop: inputs.Teleop, arm: ArmLink) -> None:
-        self._arm, self._lease = arm, Lease(arm)
+        self._arm, self._lease = arm, Lease(arm, operator=True)
         names = Kinematics.of(rig, side).names
         self._steering = steering(teleop, Arm.of(rig, side).gripper.stroke_m, names)
         self._silence_s = setup_of(rig, side).silence_s

@@ -11,11 +11,11 @@ from neo_arms import ik
 from neo_arms.description import setup_of
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
+from neo_arms.lease import ArmLink
 from neo_core.errors import NeoError
 from neo_core.poses import Array
 from neo_core.rig import Rig
 from neo_teleop.demonstration import Demonstration, check
-from neo_teleop.lease import ArmLink
 
 # Of what the bridge allows, so that it has some left for catching up.
 _SPEED_SHARE, _ACCELERATION_SHARE = 0.8, 0.5

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neo_arms.lease import ArmLink, Lease
 from neo_core.errors import NeoError
 from neo_core.poses import Array
-from neo_teleop.lease import ArmLink, Lease
 from neo_teleop.plan import Plan
 
 # After a stall it goes on from where it was, and does not leap ahead.

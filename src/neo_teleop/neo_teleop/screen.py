@@ -3,8 +3,8 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from neo_arms.lease import ArmLink, absence, is_heard
 from neo_core.touch import Touch, touch_table
-from neo_teleop.lease import ArmLink, absence, is_heard
 
 
 def arm_line(side: str, arm: ArmLink, driving: bool, problem: str = "") -> Text:

@@ -34,6 +34,7 @@ class ArmClient:
         self._pose = node.create_publisher(PoseStamped, f"/{hand}/target/pose", 10)
         self._gripper = node.create_publisher(JointState, f"/{hand}/target/gripper", 10)
         self._enable = node.create_client(SetBool, f"/{hand}/arm/enable")
+        self._take_over = node.create_client(Trigger, f"/{hand}/arm/take_over")
         self._home = node.create_client(Trigger, f"/{hand}/arm/home")
         self._recover = node.create_client(Trigger, f"/{hand}/arm/recover")
         self._status: tuple[float, Status] | None = None
@@ -75,14 +76,19 @@ class ArmClient:
 
     def ready(self) -> bool:
         """Whether the bridge has been found, so that nothing sent is lost."""
+        services = (self._enable, self._take_over, self._home, self._recover)
         return (
             self.status is not None
-            and all(c.service_is_ready() for c in (self._enable, self._home, self._recover))
+            and all(service.service_is_ready() for service in services)
             and all(p.get_subscription_count() for p in (self._joints, self._pose, self._gripper))
         )
 
     def enable(self, on: bool = True) -> Future:
         return self._enable.call_async(SetBool.Request(data=on))
+
+    def take_over(self) -> Future:
+        """Enable it for an operator, even while a policy drives it."""
+        return self._take_over.call_async(Trigger.Request())
 
     def home(self) -> Future:
         return self._home.call_async(Trigger.Request())

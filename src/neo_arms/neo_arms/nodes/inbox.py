@@ -19,6 +19,8 @@ class Inbox:
         # On a node that no executor spins.
         self._node = Node(name, use_global_arguments=False, start_parameter_services=False)
         self._takers: dict[str, tuple[Any, list[Callable[[Any], None]]]] = {}
+        # When the message that is being taken reached this computer.
+        self.received_ns = 0
 
     def listen(
         self,
@@ -44,5 +46,6 @@ class Inbox:
                     )
                     if not taken:
                         break
+                    self.received_ns = taken[1]["received_timestamp"]
                     for take in takers:
                         take(taken[0])

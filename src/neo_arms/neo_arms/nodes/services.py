@@ -1,4 +1,4 @@
-"""Enable, home and recover. They may wait on the driver, so they have their own threads."""
+"""An arm's services. They may wait on the driver, so they have their own threads."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,6 +47,7 @@ class Services:
         # Counts requests to disable, each of which cancels whatever was being prepared.
         self._disables = 0
         self._serve(SetBool, f"/{hand}/arm/enable", self._enable)
+        self._serve(Trigger, f"/{hand}/arm/take_over", self._take_over)
         self._serve(Trigger, f"/{hand}/arm/home", self._home)
         self._serve(Trigger, f"/{hand}/arm/recover", self._recover)
         owner.start_thread(self._spin)
@@ -74,10 +75,19 @@ class Services:
                 self._disables += 1
                 self._bridge.hold("disabled on request")
             return "disabled"
+        return self._make_ready(for_operator=False)
+
+    def _take_over(self, _: Trigger.Request) -> str:
+        # First, so that a policy stops even if the arm cannot then be enabled.
+        with self._shared():
+            self._bridge.give_way()
+        return self._make_ready(for_operator=True)
+
+    def _make_ready(self, for_operator: bool) -> str:
         with self._alone() as disables:
             self._prepare()
             with self._unless_disabled(disables):
-                self._bridge.enable()
+                self._bridge.enable(for_operator)
         return "enabled"
 
     def _home(self, _: Trigger.Request) -> str:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from rich.live import Live
 
+from neo_arms.lease import Lease, is_heard
 from neo_core.command import stderr
 from neo_core.errors import NeoError
 from neo_core.keys import terminal_keys
@@ -15,7 +16,6 @@ from neo_core.nodes.touch import Fingers
 from neo_core.poses import Array
 from neo_core.rig import Rig
 from neo_teleop.controls import PERIOD_S
-from neo_teleop.lease import Lease, is_heard
 from neo_teleop.nodes.station import link
 from neo_teleop.plan import Plan
 from neo_teleop.player import Player

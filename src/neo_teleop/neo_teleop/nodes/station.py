@@ -11,6 +11,7 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
 from neo_arms.description import Arm
+from neo_arms.lease import ArmLink
 from neo_arms.nodes.client import ArmClient
 from neo_core.drivers import Driver, Fault, Sample
 from neo_core.errors import NeoError
@@ -18,7 +19,6 @@ from neo_core.nodes.types import ros_type
 from neo_core.rig import Rig
 from neo_teleop.controls import Controls
 from neo_teleop.drivers.topics import MISFITS
-from neo_teleop.lease import ArmLink
 from neo_teleop.pilot import Pilot
 from neo_teleop.sources import Keys, Sources, Subscription
 

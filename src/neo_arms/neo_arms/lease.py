@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from neo_arms.status import Status
+from neo_arms.status import POLICY, Status, kind_of
 from neo_core.errors import NeoError
 from neo_core.poses import Array
 
@@ -26,6 +26,8 @@ class ArmLink(Protocol):
 
     def enable(self, on: bool) -> Any: ...
 
+    def take_over(self) -> Any: ...
+
     def send_pose(self, pose: Array) -> None: ...
 
     def send_joints(self, names: Sequence[str], q: Array) -> None: ...
@@ -44,16 +46,27 @@ def absence(arm: ArmLink) -> str:
 
 
 class Lease:
-    """It never disables an arm that another source has enabled."""
+    """It never disables an arm that another source has enabled.
 
-    def __init__(self, arm: ArmLink) -> None:
-        self._arm = arm
+    An `operator`'s lease takes the arm from a policy, and from nothing else.
+    """
+
+    def __init__(self, arm: ArmLink, operator: bool = False) -> None:
+        self._arm, self._operator = arm, operator
+        self._takeovers = 0
         self._answer: Any = None
         self._asked_s, self._granted, self._owned = 0.0, False, False
 
     @property
     def wanted(self) -> bool:
         return self._answer is not None
+
+    @property
+    def taken_over(self) -> bool:
+        """Whether an operator has had this policy's arm since the request."""
+        status = self._arm.status
+        is_policy = kind_of(self._arm.source) == POLICY
+        return is_policy and status is not None and status.takeovers > self._takeovers
 
     def available(self) -> ArmLink:
         """The arm, or else an error that says why it cannot be had."""
@@ -63,8 +76,9 @@ class Lease:
         return self._arm
 
     def request(self, now_s: float) -> None:
-        self._answer, self._asked_s = self._arm.enable(True), now_s
-        self._granted = self._owned = False
+        self._takeovers = self._arm.status.takeovers if self._arm.status else 0
+        self._answer = self._arm.take_over() if self._operator else self._arm.enable(True)
+        self._asked_s, self._granted, self._owned = now_s, False, False
 
     def granted(self, now_s: float) -> bool:
         """False while the bridge is still asked. Raises if it refuses, or has since stopped."""
@@ -87,15 +101,17 @@ class Lease:
     def release(self) -> Any:
         """The future of the bridge's answer, if there was anything to release."""
         answer, self._answer = self._answer, None
-        if answer is None:
+        if answer is None or self.taken_over:
             return None
         # A source that was already sending takes the arm that we enabled, and must not keep it.
         ours = not self._owned and (not answer.done() or answer.result().success)
-        return self._arm.enable(False) if ours or not self._rival() else None
+        rival, self._granted = self._rival(), False
+        return self._arm.enable(False) if ours or not rival else None
 
     def _rival(self) -> str:
         owner = self._arm.status.owner if self._arm.status else ""
-        return "" if owner == self._arm.source else owner
+        gives_way = self._operator and not self._granted and kind_of(owner) == POLICY
+        return "" if gives_way or owner == self._arm.source else owner
 
     def _require_free(self) -> None:
         if rival := self._rival():
