@@ -51,6 +51,16 @@ class Camera:
     problems: list[str] = field(default_factory=list)
     wrenches: list[NDArray[np.float32]] = field(default_factory=list)
 
+    def check_reference(self, first_row: int) -> None:
+        """A gel that springs back was loaded in its reference, so earlier fields are wrong too."""
+        problems = self.problems
+        for row in range(first_row, len(problems)):
+            if problems[max(row - 2, 0) : row + 1] == [LOADED_REFERENCE] * 3:
+                raise NeoError(
+                    f"{self.item.topic} shows at {row / FPS:.2f} s that {LOADED_REFERENCE}, "
+                    "or use --no-force"
+                )
+
 
 @dataclass(frozen=True)
 class _Piece:
@@ -162,23 +172,13 @@ class _Reel:
         self.camera.looks.add(quality.columns(self.camera.item.stream.name, result.looks))
         if self._fields:
             self.camera.problems += result.problems
-            self._check_reference(piece.first_row)
+            self.camera.check_reference(piece.first_row)
             self.camera.wrenches.append(result.wrenches)
             for packed in result.fields:
                 self._fields.add(packed)
         if self._video and self.camera.video and result.histogram is not None:
             self._video.add(result.packets)
             self.camera.video.histogram[:] += result.histogram
-
-    def _check_reference(self, first_row: int) -> None:
-        """A gel that springs back was loaded in its reference, so earlier fields are wrong too."""
-        problems = self.camera.problems
-        for row in range(first_row, len(problems)):
-            if problems[max(row - 2, 0) : row + 1] == [LOADED_REFERENCE] * 3:
-                raise NeoError(
-                    f"{self.camera.item.topic} shows at {row / FPS:.2f} s that {LOADED_REFERENCE}, "
-                    "or use --no-force"
-                )
 
 
 def film(bag: Bag, cameras: list[Camera], threads: int, advance: Callable[[float], None]) -> None:
