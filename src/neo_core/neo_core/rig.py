@@ -183,6 +183,17 @@ class Recording(Schema):
     extra_topics: tuple[Topic, ...] = ()
 
 
+class Deployment(Schema):
+    """How a policy's chunks are timed, and how much lateness ends in a hold."""
+
+    # Targets are sent this early, for the time that the bridge and the arm take to follow.
+    lead_s: float = Field(default=1 / 30, ge=0, le=0.5)
+    stale_s: float = Field(default=0.25, ge=0.1, le=2)
+    # How long an arm may stand at the end of a chunk, waiting for the next.
+    pause_s: float = Field(default=0.25, ge=0, le=2)
+    first_reply_s: float = Field(default=2.0, ge=0.1, le=10)
+
+
 @dataclass(frozen=True)
 class Stream:
     """One source of a rig, under its name: `left/wrist`, `left/pose`, `third_view`."""
@@ -219,6 +230,11 @@ class Stream:
         return f"/{self.name}/reference/compressed"
 
     @property
+    def gel_topic(self) -> str:
+        """Where the serial of a finger's gel is latched."""
+        return f"/{self.name}/gel"
+
+    @property
     def frame(self) -> str:
         return self.name.replace("/", "_")
 
@@ -231,6 +247,7 @@ class Rig(Document):
     hands: dict[Literal["left", "right"], Hand]
     third_view: Camera | None = None
     recording: Recording = Recording()
+    policy: Deployment | None = None
     # How far DDS discovery reaches.
     network: Literal["localhost", "subnet"] = "localhost"
     # Replayed devices all start over after this long, so they stay in step.
