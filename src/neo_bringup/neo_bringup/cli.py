@@ -31,6 +31,8 @@ VERBS = {
     "sim eval": ("neo_eval.commands.sim", "a policy's success rates on the NeoSim tasks"),
     "sim reset": ("neo_sim.commands.reset", "lay a running NeoSim task out anew"),
     "train converter": ("neo_learn.commands.converter", "train an image-to-force network"),
+    "serve": ("neo_learn.commands.serve", "a checkpoint as a policy server, by openpi's protocol"),
+    "policy": ("neo_policy.commands.policy", "start, stop or resume a running policy"),
     "rig": ("neo_bringup.commands.rig", "print a shipped rig, to start your own from"),
     "demo": ("neo_bringup.commands.demo", "three simulated takes, from recording to report"),
 }
@@ -38,6 +40,8 @@ _EXTRAS = {
     "rclpy": "ROS 2: source a Jazzy install, or install Neo's `ros` extra",
     "torch": "PyTorch: install Neo's `learn` extra",
     "transformers": "Transformers: install Neo's `learn` extra",
+    "safetensors": "safetensors: install Neo's `learn` extra",
+    "tensorboard": "TensorBoard: install Neo's `learn` extra",
     "ray": "Ray: install Neo's `ray` extra",
 }
 

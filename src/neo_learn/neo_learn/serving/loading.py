@@ -1,26 +1,34 @@
-"""A checkpoint's folder to a policy."""
+"""A checkpoint's folder to a policy. Each kind's libraries are imported only for that kind."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
 from neo_core.errors import NeoError
-from neo_learn.inference import best_device
-from neo_learn.training import checkpoint
 from neo_policy.guard import blaming
 from neo_policy.layout import Policy
 
+# Where LeRobot's model lies: in the folder itself, in a step's, or in a whole run's.
+_LEROBOT_PLACES = ("", "pretrained_model", "checkpoints/last/pretrained_model")
+
 
 def load(folder: Path, device: str | None = None, threads: int | None = None) -> Policy:
+    if not folder.is_dir():
+        raise NeoError(f"{folder}: no such folder; give a checkpoint's")
     if threads:
         torch.set_num_threads(threads)
-    device = _usable(device) if device else str(best_device())
+    device = _usable(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    model = next(
+        (folder / p for p in _LEROBOT_PLACES if (folder / p / "config.json").is_file()), None
+    )
     with blaming(f"loading {folder}"):
-        if (folder / checkpoint.DESCRIPTION).is_file():
-            from neo_learn import policy
-
-            return policy.load(folder, device)
-    raise NeoError(f"{folder}: not a policy; give the folder that `neo train policy` wrote")
+        if model is None:
+            return import_module("neo_learn.policy").load(folder, device)
+        if not find_spec("lerobot"):
+            raise NeoError(f"{folder}: LeRobot's checkpoints need `pip install 'lerobot>=0.7.1'`")
+        return import_module("neo_learn.serving.lerobot").LeRobotPolicy(model, device)
 
 
 def _usable(device: str) -> str:
