@@ -33,6 +33,8 @@ VERBS = {
     "train converter": ("neo_learn.commands.converter", "train an image-to-force network"),
     "serve": ("neo_learn.commands.serve", "a checkpoint as a policy server, by openpi's protocol"),
     "policy": ("neo_policy.commands.policy", "start, stop or resume a running policy"),
+    "train neoforce": ("neo_learn.commands.neoforce", "train the force representation"),
+    "train policy": ("neo_learn.commands.policy", "pre-train or post-train a policy"),
     "rig": ("neo_bringup.commands.rig", "print a shipped rig, to start your own from"),
     "demo": ("neo_bringup.commands.demo", "three simulated takes, from recording to report"),
 }

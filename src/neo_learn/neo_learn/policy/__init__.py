@@ -1,0 +1,5 @@
+"""Neo's own policy: a compact flow-matching action expert, with or without touch."""
+
+from neo_learn.policy.runner import Runner, load
+
+__all__ = ["Runner", "load"]

@@ -1,0 +1,93 @@
+"""What a policy reads of some datasets, for the trainer and as the layout that it is served by."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from neo_core.errors import NeoError
+from neo_core.rig import HANDS
+from neo_core.schema import suggest
+from neo_data import Dataset
+from neo_data.reading.actions import EEF_ACTION, POSE_SIZE, STATE
+from neo_data.reading.episode import pose_keys
+from neo_learn.neoforce.config import FIELD_SIZE, FRAMES
+from neo_learn.policy.config import Touch
+from neo_learn.policy.feel import fingers
+from neo_learn.policy.network import is_gel
+from neo_learn.training import Data, Read
+from neo_observe.keys import CONTACT, EEF_POSE, FORCE, FORCE_VALID, IMAGES
+from neo_policy.layout import Layout
+
+_CLIP = tuple(range(1 - FRAMES, 1))
+
+
+@dataclass(frozen=True)
+class Choices:
+    touch: Touch
+    cameras: Sequence[str]
+    image_size: tuple[int, int]
+    chunk: int
+    horizon: int
+    anchor: str
+
+
+def wanted(datasets: Sequence[Dataset], choices: Choices) -> dict[str, Read]:
+    """Everything of the chosen kinds that any of the datasets has."""
+    stored = sorted({key for dataset in datasets for key in dataset.keys})
+    images = [key for key in stored if key.startswith(IMAGES)]
+    keys = _cameras([key for key in images if not is_gel(key)], choices.cameras)
+    reads = {key: Read(size=choices.image_size) for key in keys}
+    touch = {}
+    if choices.touch == "neoforce":
+        pairs = [[FORCE + finger for finger in fingers(side)] for side in HANDS]
+        whole = [key for pair in pairs if {*pair} <= {*stored} for key in pair]
+        touch = dict.fromkeys(whole, Read(_CLIP, FIELD_SIZE))
+    elif choices.touch != "none":
+        touch = dict.fromkeys(filter(is_gel, images), Read(size=choices.image_size))
+    if choices.touch != "none" and not touch:
+        lacking = "force fields of two fingers" if choices.touch == "neoforce" else "gel images"
+        raise NeoError(f"{datasets[0].catalog.root}: has no {lacking}; give another --touch")
+    return reads | touch | {EEF_POSE: Read(), EEF_ACTION: Read(range(choices.chunk), relative=True)}
+
+
+def _cameras(offered: list[str], patterns: Sequence[str]) -> list[str]:
+    names = [key.removeprefix(IMAGES) for key in offered]
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            raise NeoError(f"--cameras: the data has no '{pattern}'; {suggest(pattern, names)}")
+    return [IMAGES + name for name in names if any(fnmatchcase(name, it) for it in patterns)]
+
+
+def check_anchor(datasets: Sequence[Dataset], anchor: str) -> None:
+    robots = [it for it in datasets if pose_keys(it.catalog)[0] != STATE]
+    if anchor == "command" and robots:
+        raise NeoError(
+            f"{robots[0].catalog.root}: is from an arm, whose actions count from its measured "
+            "pose; --anchor command is for handheld data alone"
+        )
+
+
+def layout_of(datasets: Sequence[Dataset], data: Data, choices: Choices) -> Layout:
+    size = max(it.catalog.features[pose_keys(it.catalog)[0]]["shape"][0] for it in datasets)
+    inputs: dict[str, dict[str, object]] = {EEF_POSE: {"shape": (size,)}}
+    for key, how in data.corpus.wanted.items():
+        if how.size and key.startswith(IMAGES):
+            inputs[key] = {"shape": (*how.size[::-1], 3), "dtype": "uint8"}
+        elif how.size:
+            finger, cells = key.removeprefix(FORCE), how.size[::-1]
+            inputs[key] = {"shape": (*cells, 3), "offsets": _CLIP}
+            inputs[CONTACT + finger] = {"shape": cells, "dtype": "bool", "offsets": _CLIP}
+            inputs[FORCE_VALID + finger] = {"shape": (), "dtype": "bool", "offsets": _CLIP}
+    tasks = Counter(episode.task for episode in data.corpus.episodes)
+    described = {
+        "hands": HANDS[: size // POSE_SIZE],
+        "inputs": inputs,
+        "force_unit": data.force_unit,
+        "action": {"size": size, "chunk": choices.chunk},
+        "anchor": choices.anchor,
+        "fps": data.fps,
+        "horizon": choices.horizon,
+        "prompt": tasks.most_common(1)[0][0],
+    }
+    return Layout.parse(described, "the policy")
