@@ -40,10 +40,14 @@ def describe(folder: Path, kind: str) -> dict[str, Any]:
     return _checked(read_json(path), path, kind)
 
 
-def load_weights(folder: Path, model: nn.Module) -> None:
+def load_weights(folder: Path, model: nn.Module, prefix: str = "") -> None:
+    """With a `prefix`, `model` is that part of what was saved."""
     path = folder / WEIGHTS
     with _naming_damage(path):
-        weights = load_file(path)
+        saved = load_file(path)
+    weights = {
+        name.removeprefix(prefix): it for name, it in saved.items() if name.startswith(prefix)
+    }
     try:
         model.load_state_dict(weights)
     except RuntimeError:

@@ -61,8 +61,7 @@ class Corpus:
 
     @cached_property
     def marks(self) -> list[str]:
-        """Each episode's identity, from its motion: it survives copying and renumbering."""
-        return [_mark(episode) for episode in self.episodes]
+        return [mark(episode) for episode in self.episodes]
 
     def digest(self) -> str:
         """Changes when an episode is added, removed or replaced, or its fields are made anew."""
@@ -147,7 +146,8 @@ class Corpus:
             )
 
 
-def _mark(episode: Episode) -> str:
+def mark(episode: Episode) -> str:
+    """An episode's identity, from its motion: it survives copying and renumbering."""
     columns = episode.columns
     motion = b"".join(columns[k].tobytes() for k in (actions.STATE, actions.ACTION) if k in columns)
     return hashlib.sha256(motion).hexdigest()[:12]

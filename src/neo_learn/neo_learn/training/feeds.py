@@ -159,11 +159,15 @@ class Rows:
     def marks(self) -> list[str]:
         return sorted({self.feed.corpus.marks[number] for number in self.numbers})
 
+    def spread(self, limit: int | None) -> Indices:
+        """The places of the rows that `scan` gives."""
+        size = min(limit or len(self), len(self))
+        return np.linspace(0, len(self) - 1, size).round().astype(np.int64)
+
     def scan(self, batch_size: int = 256, limit: int | None = None) -> Iterator[Batch]:
         """Every row in order, or `limit` of them evenly spaced."""
-        size = min(limit or len(self), len(self))
-        rows = self._rows[np.linspace(0, len(self) - 1, size).round().astype(np.int64)]
-        batches = [rows[first : first + batch_size] for first in range(0, size, batch_size)]
+        rows = self._rows[self.spread(limit)]
+        batches = [rows[first : first + batch_size] for first in range(0, len(rows), batch_size)]
         return map(self.feed.batch, self.feed.draws(batches))
 
     def at(self, places: Sequence[int]) -> Batch:

@@ -1,0 +1,127 @@
+"""`neo train neoforce`: the visuo-tactile representation, and its scores on held-out episodes."""
+
+import argparse
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from neo_core.command import Outcome
+from neo_core.errors import NeoError
+from neo_core.schema import write_atomically
+from neo_data import Dataset
+from neo_data.layout import json_bytes
+from neo_learn import training
+from neo_learn.neoforce import evaluation, figure
+from neo_learn.neoforce.clips import load_clips
+from neo_learn.neoforce.config import PRESETS
+from neo_learn.neoforce.encoder import KIND
+from neo_learn.neoforce.model import NeoForce, Objective
+from neo_learn.neoforce.start import fit_to_fields, read_dinov2
+from neo_learn.training import Rows, Settings, checkpoint
+from neo_learn.training.corpus import mark
+
+_SCORED_CLIPS = {"cuda": 20_000, "cpu": 256}
+_VALIDATION_CLIPS = 64
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("datasets", nargs="+", type=Path, metavar="DATASET")
+    parser.add_argument("--preset", choices=list(PRESETS), default="small")
+    parser.add_argument("--init", metavar="DINOV2", help="a name on the Hub, a folder, or none")
+    parser.add_argument("--no-latent", action="store_true", help="train by reconstruction alone")
+    parser.add_argument(
+        "--evaluate", action="store_true", help="only score --out, on episodes it did not train on"
+    )
+    parser.add_argument("--clips", type=int, help="how many to score: 20,000, or on a CPU 256")
+    parser.add_argument(
+        "--report", type=Path, metavar="FOLDER", help="for the scores and the figure; --out"
+    )
+    training.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    if args.clips is not None and args.clips < 1:
+        raise NeoError("--clips must be positive")
+    with training.session(args, **PRESETS[args.preset].settings) as settings:
+        datasets = [Dataset(root) for root in args.datasets]
+        if args.evaluate:
+            (model, rows), result = _unseen(datasets, settings), {}
+        else:
+            model, rows, result = _train(args, datasets, settings)
+    if settings.rank:
+        return Outcome("", {})
+    step = checkpoint.describe(args.out, KIND)["step"]
+    lines, data = [f"{args.out}: NeoForce at step {step}"], {"out": args.out, "step": step} | result
+    if not len(rows):
+        return Outcome(f"{lines[0]}, not scored since no episode is held out", data)
+    report = _report(args, model, rows, settings)
+    return Outcome("\n".join([*lines, evaluation.text(report)]), data | {"held_out": report})
+
+
+def _train(
+    args: argparse.Namespace, datasets: list[Dataset], settings: Settings
+) -> tuple[NeoForce, Rows, dict[str, Any]]:
+    preset = PRESETS[args.preset]
+    init, encoder = args.init or preset.init, preset.config.encoder
+    # A resumed run has its weights, and needs no download.
+    is_bare = init == "none" or (settings.out / checkpoint.STATE).exists()
+    first_weights = {} if is_bare else read_dinov2(init, encoder)
+    data = load_clips(datasets, encoder, settings)
+    changes = {"encoder": encoder.model_copy(update={"unit": data.force_unit})}
+    config = preset.config.model_copy(
+        update=changes | ({"predictor": None} if args.no_latent else {})
+    )
+    model = NeoForce(config)
+    model.encoder.load_state_dict(first_weights, strict=False)
+    fit_to_fields(model, data.train)
+    objective = Objective(model)
+
+    def validate() -> dict[str, float]:
+        scores = evaluation.evaluate(model, data.held_out, settings, _VALIDATION_CLIPS)["scores"]
+        return {f"{n}_{k}": v for n, it in scores.items() for k, v in it.items() if v is not None}
+
+    options = {"--preset": args.preset, "--no-latent": args.no_latent, "--init": init}
+    job = training.Job(
+        KIND,
+        objective,
+        options | {"model": config.dump()},
+        export=model,
+        notes={"fps": data.fps, "trained_on": data.train.marks},
+        rates=preset.rates,
+        after_step=objective.after_step,
+        validate=validate if len(data.held_out) else None,
+    )
+    result = asdict(training.train(job, data, settings))
+    return model, data.held_out, {key: result[key] for key in ("resumed_at", "seconds", "losses")}
+
+
+def _unseen(datasets: list[Dataset], settings: Settings) -> tuple[NeoForce, Rows]:
+    model = NeoForce.load(settings.out).to(settings.device)
+    trained = set(checkpoint.describe(settings.out, KIND)["notes"]["trained_on"])
+    unseen = [
+        Dataset(dataset.catalog.root, episodes=indices)
+        for dataset in datasets
+        if (indices := [it.index for it in dataset.episodes if mark(it) not in trained])
+    ]
+    if not unseen:
+        raise NeoError(f"{settings.out}: was trained on all these episodes; name another dataset")
+    data = load_clips(unseen, model.config.encoder, replace(settings, held_out=0))
+    if data.force_unit != (unit := model.config.encoder.unit):
+        raise NeoError(
+            f"{settings.out}: reads fields in {unit}, and {unseen[0].catalog.root} has them in "
+            f"{data.force_unit}; compute them again with a profile of the same kind"
+        )
+    return model, data.train
+
+
+def _report(
+    args: argparse.Namespace, model: NeoForce, rows: Rows, settings: Settings
+) -> dict[str, Any]:
+    clips = args.clips or _SCORED_CLIPS[settings.device.type]
+    report = evaluation.evaluate(model, rows, settings, clips)
+    picture, report["figure"] = figure.draw(model, rows)
+    folder = args.report or args.out
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / "evaluation.json", json_bytes(report))
+    write_atomically(folder / "reconstructions.png", picture)
+    return report

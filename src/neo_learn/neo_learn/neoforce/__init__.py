@@ -1,0 +1,1 @@
+"""NeoForce: a representation of force fields and wrist images over a short clip."""

@@ -1,0 +1,68 @@
+"""Datasets as NeoForce reads them: one clip of a wrist's camera and two fingers for each row."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from neo_core.errors import NeoError
+from neo_data import Dataset
+from neo_data.layout import IMAGES
+from neo_data.reading.dataset import CONTACT, FORCE, FORCE_VALID
+from neo_learn.neoforce.config import FIELD_SIZE, FRAMES, EncoderConfig
+from neo_learn.training import Batch, Data, Read, Settings, Source, load
+
+HANDS = ("left", "right")
+FINGER_NAMES = ("left_wrist_left", "left_wrist_right")
+VIEW = f"{IMAGES}left_wrist_view"
+_KEYS = (VIEW, *(FORCE + finger for finger in FINGER_NAMES))
+
+
+class Clips(NamedTuple):
+    """As `Encoder.forward` takes them. `seen` (B) is false for a wrist that has no camera."""
+
+    force: Tensor
+    contact: Tensor
+    valid: Tensor
+    rgb: Tensor | None
+    seen: Tensor
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        force, contact, valid = (_fingers(batch, part) for part in (FORCE, CONTACT, FORCE_VALID))
+        seen = batch.get(f"{VIEW}_mask", torch.zeros_like(valid[:, 0, 0]))
+        return cls(force, contact, valid, batch.get(VIEW), seen)
+
+
+def _fingers(batch: Batch, part: str) -> Tensor:
+    """A finger with no sensor is never valid."""
+    pair = [batch.get(part + finger) for finger in FINGER_NAMES]
+    like = next(it for it in pair if it is not None)
+    return torch.stack([torch.zeros_like(like) if it is None else it for it in pair], 2)
+
+
+def load_clips(datasets: Sequence[Dataset], config: EncoderConfig, settings: Settings) -> Data:
+    """The right wrist of a dataset is a source of its own, read under the left one's names."""
+    right = {key: key.replace("left_wrist", "right_wrist") for key in _KEYS}
+    sources = []
+    for dataset in datasets:
+        wrists = [it for it in (Source(dataset), Source(dataset, right)) if _stored(it)]
+        if not wrists:
+            raise NeoError(f"{dataset.catalog.root}: has neither force fields nor a wrist camera")
+        sources += wrists
+    keys = [key for key in _KEYS if any(key in _stored(source) for source in sources)]
+    if keys == [VIEW]:
+        root = datasets[0].catalog.root
+        raise NeoError(f"{root}: has no force fields; add them with `neo force {root}`")
+    offsets = range(1 - FRAMES, 1)
+    wanted = {key: Read(offsets, config.image_size if key == VIEW else FIELD_SIZE) for key in keys}
+    return load(sources, wanted, settings)
+
+
+def hand_of(source: Source) -> str:
+    return HANDS[bool(source.aliases)]
+
+
+def _stored(source: Source) -> list[str]:
+    return [key for key in _KEYS if source.stored(key)]

@@ -1,0 +1,104 @@
+"""The paper's table 2 on held-out clips, and the same under masking, beside interpolation."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from neo_learn.neoforce.clips import Clips
+from neo_learn.neoforce.decoder import Reconstruction
+from neo_learn.neoforce.interpolation import fills
+from neo_learn.neoforce.layers import to_cells
+from neo_learn.neoforce.masking import draw_hidden
+from neo_learn.neoforce.model import NeoForce
+from neo_learn.training import Rows, Settings
+
+TITLES = {
+    "visible": "Visible: NeoForce",
+    "masked": "Masked: NeoForce",
+    "masked_touch_only": "Masked: NeoForce, touch alone",
+    "spatial": "Masked: spatial fill",
+    "temporal": "Masked: temporal fill",
+}
+
+
+class Score:
+    """Errors over the cells in true contact, and the contact's IoU averaged over fields."""
+
+    def __init__(self) -> None:
+        self._sums = torch.zeros(5, dtype=torch.float64)
+
+    def add(self, found: Reconstruction, force: Tensor, contact: Tensor, scored: Tensor) -> None:
+        inside, touched = contact & scored, (found.logits > 0) & scored
+        errors = torch.where(inside[..., None], found.force - force, 0.0)
+        shared, either = (inside & touched).sum((3, 4)), (inside | touched).sum((3, 4))
+        sums = errors.abs().sum(), errors.square().sum(), 3 * inside.sum()
+        overlap = (shared / either.clamp(min=1)).sum(), (either > 0).sum()
+        self._sums += torch.stack([it.double() for it in (*sums, *overlap)]).cpu()
+
+    def result(self) -> dict[str, float | None]:
+        """None where there was no contact to score."""
+        absolute, squared, values, overlap, fields = self._sums.tolist()
+        return {
+            "mae": absolute / values if values else None,
+            "rmse": (squared / values) ** 0.5 if values else None,
+            "miou": overlap / fields if fields else None,
+        }
+
+
+def seeded_masks(model: NeoForce, clips: Clips, generator: torch.Generator) -> list[Tensor]:
+    """For touch and for vision. They are drawn on the CPU, so every device hides the same."""
+    count, grid = len(clips.valid), model.config.encoder.grid
+    masks = [draw_hidden(count, grid, generator.device, generator) for _ in range(2)]
+    return [mask.to(clips.valid.device) for mask in masks]
+
+
+@torch.no_grad()
+def evaluate(model: NeoForce, rows: Rows, settings: Settings, limit: int) -> dict[str, Any]:
+    """Masked scores are over hidden cells only, and every method is shown the same cells."""
+    scores: dict[str, Score] = defaultdict(Score)
+    generator = torch.Generator().manual_seed(0)
+    for clips in map(Clips.of, rows.scan(64, limit)):
+        hidden, hidden_rgb = seeded_masks(model, clips, generator)
+        with settings.autocast():
+            found = {"visible": model(clips), "masked": model(clips, hidden, hidden_rgb)}
+            if clips.rgb is not None:
+                found["masked_touch_only"] = model(clips._replace(rgb=None), hidden)
+        force, valid = clips.force / model.encoder.force_scale, clips.valid[..., None, None]
+        cells = to_cells(hidden, model.config.encoder.grid)
+        with torch.autocast(settings.device.type, enabled=False):
+            found |= fills(force, clips.contact, valid & ~cells)
+        for name, it in found.items():
+            scores[name].add(
+                it, force, clips.contact, valid if name == "visible" else valid & cells
+            )
+    table = {name: score.result() for name, score in scores.items()}
+    return {
+        "episodes": len(rows.marks),
+        "clips": len(rows.spread(limit)),
+        "unit": model.config.encoder.unit,
+        "scale": model.encoder.force_scale.tolist(),
+        "scores": table,
+        "masked_over_interpolation": {error: _ratio(table, error) for error in ("mae", "rmse")},
+    }
+
+
+def _ratio(table: dict[str, dict[str, float | None]], error: str) -> float | None:
+    ours, best = table["masked"][error], min(table[n][error] or 0 for n in ("spatial", "temporal"))
+    return ours / best if ours is not None and best else None
+
+
+def text(report: dict[str, Any]) -> str:
+    lines = [f"Held out: {report['clips']} clips of {report['episodes']} episodes"]
+    lines += [f"  {'':<32}{'MAE':>8}{'RMSE':>8}{'mIoU':>8}"]
+    for name, score in report["scores"].items():
+        lines += [f"  {TITLES[name]:<32}" + "".join(map(_cell, score.values()))]
+    ratios = report["masked_over_interpolation"].values()
+    return "\n".join(
+        [*lines, f"  {'Masked over the better fill':<32}" + "".join(map(_cell, ratios))]
+    )
+
+
+def _cell(value: float | None) -> str:
+    return f"{'-':>8}" if value is None else f"{value:8.4f}"
