@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from std_msgs.msg import Float64MultiArray
 
-from measure import Report
+from measure import Report, process_cpu_s
 from neo_arms.kinematics import Kinematics
 from neo_arms.lease import Lease
 from neo_arms.nodes.client import ArmClient
@@ -105,11 +105,6 @@ def patient_rig() -> Graph:
         return Graph.of(path, sim=True)
 
 
-def cpu_s(pid: int) -> float:
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=500)
@@ -131,10 +126,10 @@ def main() -> int:
         pauses_s = np.random.default_rng(0).uniform(0, 1 / RATE_HZ, args.steps)
         latencies = [operator.step_latency_ms((-1) ** n, s) for n, s in enumerate(pauses_s)]
         first = len(operator.arrivals_ns)
-        spent_s = {name: -cpu_s(process.pid) for name, process in nodes.processes.items()}
+        spent_s = {name: -process_cpu_s(process.pid) for name, process in nodes.processes.items()}
         operator.circle(args.seconds)
         for name, process in nodes.processes.items():
-            spent_s[name] += cpu_s(process.pid)
+            spent_s[name] += process_cpu_s(process.pid)
         intervals_ms = np.diff(operator.arrivals_ns[first:]) / 1e6
         recorder.command("stop")
         faults = recorder.status.last.faults

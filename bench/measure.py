@@ -33,6 +33,12 @@ def cpu_now() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def process_cpu_s(pid: int) -> float:
+    """CPU seconds so far of a process that is still running."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
 def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The least CPU time that `work` took in so many runs."""
     spent = []
@@ -66,14 +72,18 @@ def run(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
         return Usage(cpu_s, time.monotonic() - start, peak_kb / 1024, out.read())
 
 
-def peer(script: str, *args: object, v21: bool = False) -> Any:
-    """Run bench/peers/SCRIPT beside LeRobot 0.7.1, or 0.3.3, and return the JSON it prints last."""
+def peer_env(*paths: Path) -> dict[str, str]:
+    """For the peers' Python, with these folders ahead of its own packages."""
     # The ROS wheels put their libraries on this process's path, and no peer should load those.
     dropped = ("LD_LIBRARY_PATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE", "PYTHONPATH")
     env = {name: value for name, value in os.environ.items() if name not in dropped}
     env |= {"HF_HUB_OFFLINE": "1", "HF_HOME": str(PEERS / "cache")}
-    if v21:
-        env["PYTHONPATH"] = str(PEERS / "v2.1")
+    return env | {"PYTHONPATH": os.pathsep.join(map(str, paths))} if paths else env
+
+
+def peer(script: str, *args: object, v21: bool = False) -> Any:
+    """Run bench/peers/SCRIPT beside LeRobot 0.7.1, or 0.3.3, and return the JSON it prints last."""
+    env = peer_env(PEERS / ("v2.1" if v21 else "serving"))
     usage = run([PEERS / "bin" / "python", BENCH / "peers" / script, *args], env)
     return json.loads(usage.stdout.splitlines()[-1])
 

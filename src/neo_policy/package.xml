@@ -9,6 +9,10 @@
   <exec_depend>neo_arms</exec_depend>
   <exec_depend>neo_core</exec_depend>
   <exec_depend>neo_observe</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

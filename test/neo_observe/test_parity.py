@@ -5,23 +5,28 @@ import pytest
 
 from neo_core.images import to_rgb
 from neo_core.rig import Rig
+from neo_data import Dataset
 from neo_data.convert.video import PieceEncoder
 from neo_data.fields import FieldFile
+from neo_observe import keys
 from neo_observe.live import Observer
-from support.bags import Recording, compressed, make_rig, raw_image
+from neo_policy.feed import Feed
+from support.bags import Recording, compressed, jpeg, make_rig, raw_image
 from support.converted import converted
 from support.gel_takes import FINGER, LOADS, gel_jpeg, pressed_take
+from support.live import played
+from support.policies import POSE, VIEW, layout_of
+
+TOUCH = [f"{kind}left_wrist_left" for kind in (keys.FORCE, keys.CONTACT, keys.FORCE_VALID)]
 
 
-def observed(recording, force):
-    """Each message arrives at its stamp, and rows are taken as soon as they are due."""
-    observer, rows = Observer(recording.rig, force), []
-    for sent in sorted(recording.in_order(), key=lambda sent: sent.stamp_ns):
-        rows += observer.due(sent.stamp_ns - 1)
-        if sent.topic in observer.topics:
-            message = sent.message()
-            observer.add(sent.topic, message.__msgtype__, message)
-    return [*rows, *observer.due(sent.stamp_ns + observer.wait_ns)]
+def observed(recording, wanted):
+    """Each row is read as soon as it is due."""
+    observer, rows = Observer(recording.rig, wanted), []
+    for now_ns in played(recording, observer):
+        while (newest := observer.newest(now_ns)) is not None and len(rows) <= newest:
+            rows.append(observer.read(len(rows), wanted) | {"time_ns": observer.time_ns(len(rows))})
+    return rows
 
 
 @pytest.fixture
@@ -36,15 +41,14 @@ def compare(tmp_path, monkeypatch):
     def compare(recording, force=False):
         monkeypatch.setattr(PieceEncoder, "add", spy)
         episode = converted(recording, tmp_path, "--jobs=1" if force else "--no-force")
-        rows = observed(recording, force)[: len(episode)]
-        assert [row.time_ns for row in rows] == episode.frames["time_ns"].tolist()
+        numbers = [key for key in episode.rows if key.startswith("observation.")]
+        videos = [keys.video_key(stream) for stream in recording.rig.streams() if stream.is_image]
+        rows = observed(recording, numbers + videos + TOUCH * force)[: len(episode)]
+        assert [row["time_ns"] for row in rows] == episode.frames["time_ns"].tolist()
         for index, row in enumerate(rows):
-            assert {to_rgb(sight.frame).tobytes() for sight in row.sights.values()} == frames[index]
-            for key, values in row.values.items():
-                np.testing.assert_allclose(values, episode.rows[key][index], rtol=2e-7, atol=1e-9)
-        for stream in rows[0].fresh:
-            stale = [index for index, row in enumerate(rows) if not row.fresh[stream]]
-            assert stale == episode.stale(stream)
+            assert {to_rgb(row[key]).tobytes() for key in videos} == frames[index]
+            for key in numbers:
+                np.testing.assert_allclose(row[key], episode.rows[key][index], rtol=2e-7, atol=1e-9)
         return episode, rows
 
     return compare
@@ -63,7 +67,7 @@ def test_with_jitter_gaps_damage_and_latency(compare, name):
     cut = recording[FINGER][60].message().data.tobytes()[:-300] + b"\xff\xd9"
     recording[FINGER][60].make = lambda stamp: compressed(cut, stamp)
     episode, rows = compare(recording)
-    assert set(rows[0].values) == {"observation.state", "observation.eef_pose"} & set(episode.rows)
+    assert {"observation.state", "observation.fresh"} <= set(rows[0])
     assert all(episode.stale(stream) for stream in ("left/wrist", "left/pose", FINGER))
 
 
@@ -80,12 +84,11 @@ def test_with_force_and_a_tare_midway(compare):
     recording = pressed_take(LOADS * 2)
     recording.add_reference(FINGER, gel_jpeg(0, -2), 0.21)
     episode, rows = compare(recording, force=True)
-    assert "observation.wrench.left_wrist_left" in rows[0].values
+    assert "observation.wrench.left_wrist_left" in rows[0]
     stored = FieldFile(episode.layout.force("left_wrist_left", 0)).read(range(len(rows)))
-    live = [row.sights["observation.images.left_wrist_left_tactile"].reading for row in rows]
-    force = np.array([reading.force for reading in live])
+    force = np.array([row[TOUCH[0]] for row in rows])
     assert np.abs(stored.force - force).max() < 0.005 * force.max()
-    assert np.array_equal(stored.contact, [reading.contact for reading in live])
+    assert np.array_equal(stored.contact, [row[TOUCH[1]] for row in rows])
 
 
 def test_red_is_red_at_the_policy(compare):
@@ -94,15 +97,46 @@ def test_red_is_red_at_the_policy(compare):
     for sent in recording["left/wrist"]:
         sent.make = lambda stamp: raw_image(bgr, stamp, "bgr8", padding=5)
     episode, rows = compare(recording)
-    live = to_rgb(rows[0].sights["observation.images.left_wrist_view"].frame)
+    live = to_rgb(rows[0][VIEW])
     for image in (live, episode.images()[0]):
         assert np.abs(image.astype(int) - (255, 0, 0)).max() <= 3
 
 
+def test_a_request_is_the_datasets_sample(tmp_path):
+    """With a history, other sizes, and a frame that gives no field."""
+    recording = pressed_take(LOADS * 3)
+    blank = jpeg(np.zeros((360, 640, 3), np.uint8))
+    recording[FINGER][9].make = lambda stamp: compressed(blank, stamp)
+    converted(recording, tmp_path, "--jobs=1")
+    clip = {"offsets": [-3, -1, 0]}
+    inputs = {
+        POSE: {"shape": [10]} | clip,
+        VIEW: {"shape": [24, 32, 3], "dtype": "uint8"} | clip,
+        TOUCH[0]: {"shape": [9, 16, 3]} | clip,
+        TOUCH[1]: {"shape": [9, 16], "dtype": "bool"} | clip,
+        TOUCH[2]: {"shape": [], "dtype": "bool"} | clip,
+    }
+    sizes = {"image_size": (32, 24), "force_size": (16, 9)}
+    dataset = Dataset(tmp_path / "dataset", clip=[-3, -1, 0], **sizes)
+    feed, rows = Feed(recording.rig, layout_of(inputs, horizon=2)), []
+    for now_ns in played(recording, feed.observer):
+        if question := feed.ask(now_ns, "test", None):
+            rows.append(round((question.observed_ns - recording.start_ns) * 30 / 1e9))
+            live, stored = question.request, dataset[rows[-1]]
+            np.testing.assert_allclose(live[POSE], stored["observation.state"], atol=1e-7)
+            # The dataset's images and fields have been through lossy codecs.
+            assert np.abs(live[VIEW].astype(int) - stored[VIEW]).mean() < 3
+            np.testing.assert_allclose(live[TOUCH[0]], stored[TOUCH[0]], atol=2e-3)
+            assert np.array_equal(live[TOUCH[1]], stored[TOUCH[1]])
+            assert np.array_equal(live[TOUCH[2]], stored[TOUCH[2]])
+    assert rows == list(range(0, 18, 2))
+    assert dataset[10][TOUCH[2]].tolist() == [True, False, True]
+
+
 def test_the_observer_says_what_it_waits_for():
-    recording, observer = Recording(seconds=0.1), Observer(make_rig(), force=False)
+    recording, observer = Recording(seconds=0.1), Observer(make_rig(), [POSE, VIEW])
     del recording["left/gripper"]
-    for sent in recording.in_order():
-        observer.add(sent.topic, sent.message().__msgtype__, sent.message())
-    assert list(observer.waiting_for()) == ["left/gripper"]
-    assert not list(observer.due(sent.arrival_ns))
+    *_, now_ns = played(recording, observer)
+    assert observer.trouble(now_ns, 1).text == "left/gripper is silent on /left/gripper"
+    assert observer.newest(now_ns) is None
+    assert not [topic for topic in observer.topics if "tactile" in topic]

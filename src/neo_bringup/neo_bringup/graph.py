@@ -1,6 +1,8 @@
 """The nodes of a rig: the one description behind both `neo up` and the launch files."""
 
 import json
+import socket
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from neo_core.arm_setup import ArmSetup
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
+from neo_policy.status import NODE as POLICY
 from neo_sim.live.names import names_a_task
 
 # A simulated operator, beside the real inputs.
@@ -26,6 +29,26 @@ class NodeSpec:
         # Quoted, or ROS would read a task such as "yes" or "1e3" as a value of another type.
         values = (f"{k}:={json.dumps(v, ensure_ascii=False)}" for k, v in self.parameters.items())
         return ["-r", f"__node:={self.name}", *(part for v in values for part in ("-p", v))]
+
+    @property
+    def command(self) -> list[str]:
+        module = f"{self.package}.nodes.{self.executable}"
+        return [sys.executable, "-m", module, "--ros-args", *self.ros_arguments]
+
+
+@dataclass(frozen=True)
+class CommandSpec:
+    """A `neo` command that runs beside the nodes."""
+
+    name: str
+    arguments: tuple[str, ...]
+
+    @property
+    def command(self) -> list[str]:
+        return [sys.executable, "-m", "neo_bringup.cli", *self.arguments]
+
+
+Spec = NodeSpec | CommandSpec
 
 
 @dataclass(frozen=True)
@@ -112,7 +135,7 @@ class Graph:
         chosen = f" --input {self.input}" if self.input and not self.inputs() else ""
         return f"Drive the arm from another terminal with `neo teleop {self.source}{chosen}`."
 
-    def nodes(self, task: str = "", directory: str = "") -> list[NodeSpec]:
+    def nodes(self, task: str = "", directory: str = "", record: bool = True) -> list[NodeSpec]:
         """The recorder first, then the force nodes, the devices and the inputs."""
         task = task if self.instruction is None else self.instruction
         given = {
@@ -120,16 +143,51 @@ class Graph:
         }
         fingers = [stream for stream in self.rig.streams() if stream.kind == "tactile"]
         return [
-            self._node("neo_record", "recorder", **given),
+            *[self._node("neo_record", "recorder", **given)] * record,
             *(self._node("neo_force", "force", finger.name) for finger in fingers),
             *self.devices(),
             *self.inputs(),
+        ]
+
+    def policy(
+        self, source: str, key_map: str = "", prompt: str = "", horizon: int = 0
+    ) -> list[Spec]:
+        """The policy node for a server's URL. For a checkpoint's folder, also its server."""
+        from neo_policy.client import is_url, parse_url
+        from neo_policy.driving import require_arms
+        from neo_policy.keymap import KeyMap
+        from neo_policy.sources import checkpoint_folder
+
+        require_arms(self.rig)
+        if not 0 <= horizon < 1 << 31:
+            raise NeoError(f"the horizon is {horizon}; give 1 or more, or 0 for the policy's own")
+        given: dict[str, str | float] = {"prompt": prompt or self.instruction or ""}
+        given |= {"horizon": horizon, "policy": source}
+        servers = []
+        if is_url(source):
+            parse_url(source)
+            if key_map:
+                KeyMap.load(key_map)
+                given["key_map"] = str(KeyMap.locate(key_map).absolute())
+        else:
+            folder, port = str(checkpoint_folder(source, key_map).absolute()), _free_port()
+            servers.append(CommandSpec("policy_server", ("serve", folder, "--port", str(port))))
+            given |= {"policy": f"ws://127.0.0.1:{port}", "name": folder}
+        given = {key: value for key, value in given.items() if value}
+        return [
+            *servers,
+            NodeSpec("neo_policy", POLICY, POLICY, {"rig": str(self.rig_file)} | given),
         ]
 
     def _node(self, package: str, executable: str, stream: str = "", **more: str) -> NodeSpec:
         name = f"{stream or more.get('hand', '')}/{executable}".strip("/").replace("/", "_")
         parameters = {"rig": str(self.rig_file), **({"stream": stream} if stream else {}), **more}
         return NodeSpec(package, executable, name, parameters)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def _require_own_drivers(rig: Rig) -> None:

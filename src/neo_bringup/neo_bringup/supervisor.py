@@ -6,14 +6,15 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import IO
 
-from neo_bringup.graph import NodeSpec
+from neo_bringup.graph import Spec
 from neo_core.command import ended_as_by_ctrl_c, ignore_endings
 from neo_core.errors import NeoError
+from neo_policy.status import NODE as POLICY
 
 _PR_SET_PDEATHSIG = 1
 # The recorder may have a long take to get onto a slow disk.
@@ -27,11 +28,10 @@ class Supervisor:
         self._log = log
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self, node: NodeSpec, environment: dict[str, str]) -> None:
-        module = f"{node.package}.nodes.{node.executable}"
+    def start(self, node: Spec, environment: dict[str, str]) -> None:
         prctl = ctypes.CDLL(None).prctl
         self.processes[node.name] = subprocess.Popen(
-            [sys.executable, "-m", module, "--ros-args", *node.ros_arguments],
+            node.command,
             env=os.environ | environment,
             stdin=subprocess.DEVNULL,
             stdout=self._log or sys.__stderr__,
@@ -56,7 +56,9 @@ class Supervisor:
         return f": {said[-1]}" if said else ""
 
     def stop(self) -> None:
-        """The recorder goes first, so that its take ends with every stream still running."""
+        """A policy stops at once. Then the recorder, while every stream is still running."""
+        if policy := self.processes.get(POLICY):
+            policy.terminate()
         recorder = self.processes.get("recorder")
         _end([recorder] if recorder else [], _RECORDER_GRACE_S)
         _end(list(self.processes.values()), _GRACE_S)
@@ -75,7 +77,7 @@ def _end(processes: list[subprocess.Popen[bytes]], grace_s: float) -> None:
 
 @contextmanager
 def running(
-    nodes: list[NodeSpec], environment: dict[str, str], log: IO[bytes] | None = None
+    nodes: Sequence[Spec], environment: dict[str, str], log: IO[bytes] | None = None
 ) -> Iterator[Supervisor]:
     """Run the nodes inside the block. SIGTERM and SIGHUP leave it as Ctrl-C does."""
     if find_spec("rclpy") is None:

@@ -1,154 +1,141 @@
-"""Observations from messages as they arrive."""
+"""Rows from messages as they arrive. Only what is read is decoded."""
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
-from neo_core.images import DamagedImageError, Picture
-from neo_core.poses import Array
 from neo_core.rig import Rig, Stream
 from neo_observe import align, keys, state
-from neo_observe.align import SECOND_NS, Times
-from neo_observe.eye import Eye, Sight
-from neo_observe.samples import Part, Sampler, stamp_ns, topics
-
-_HISTORY_NS = 2 * SECOND_NS
-
-
-@dataclass(frozen=True)
-class Observation:
-    time_ns: int
-    # By dataset key: the state, the tool pose of a robot, and wrenches.
-    values: dict[str, NDArray[np.float32]]
-    # By video key.
-    sights: dict[str, Sight]
-    # By stream name.
-    fresh: dict[str, bool]
-
-
-class _Recent:
-    """The last seconds of one part."""
-
-    def __init__(self) -> None:
-        self.stamps: list[int] = []
-        self.items: list[Any] = []
-
-    def add(self, capture_ns: int, value: Any) -> None:
-        if not self.stamps or capture_ns > self.stamps[-1]:
-            self.stamps.append(capture_ns)
-            self.items.append(value)
-            old = max(bisect_left(self.stamps, capture_ns - _HISTORY_NS) - 1, 0)
-            del self.stamps[:old], self.items[:old]
-
-    def stamps_ns(self) -> Times:
-        return np.array(self.stamps, np.int64)
-
-    def values(self, indices: Times) -> Array:
-        return np.array([self.items[index] for index in indices])
+from neo_observe.align import HALF_FRAME_NS, SECOND_NS
+from neo_observe.sources import Camera, Source, Touch, Trouble
 
 
 class Observer:
-    """Subscribe to `topics`, `add` each message, and take rows from `due` or `observe`.
+    """Subscribe to `topics`, `add` each message, and `read` the `newest` row or one before it.
 
-    Stamps must be on one clock. Commands are not observed. Call it from one thread.
+    Args:
+        wanted: The dataset keys that will be read. Other streams are not listened to.
+        rows: How many rows up to the newest may be read.
     """
 
-    def __init__(self, rig: Rig, force: bool = True) -> None:
-        self._rig = rig
-        self._samplers = [Sampler(s) for s in rig.streams() if "/command/" not in s.name]
-        streams = [sampler.stream for sampler in self._samplers]
-        self._tracks: dict[str, dict[Part, _Recent]] = {
-            s.name: defaultdict(_Recent) for s in streams
-        }
-        self._eyes = {s.name: Eye(s.sensor) for s in streams if s.is_image}
-        self._pickers = {name: align.FramePicker() for name in self._eyes}
-        self._fingers = [stream for stream in streams if force and stream.kind == "tactile"]
-        self._references = {finger.reference_topic: _Recent() for finger in self._fingers}
-        self._wrenches = {
-            keys.WRENCH + keys.finger_key(finger): np.zeros(6, np.float32)
-            for finger in self._fingers
-            if finger.sensor and finger.sensor.calibrated
-        }
-        self._start_ns: int | None = None
-        self._rows = 0
-        self.topics = sorted({topic for s in streams for topic in topics(s)} | {*self._references})
+    def __init__(self, rig: Rig, wanted: Iterable[str], rows: int = 1) -> None:
+        self._rig, self._rows = rig, rows
+        self._cameras: dict[str, Camera] = {}
+        self._touches: dict[str, Touch] = {}
+        self._numbers: dict[str, Source] = {}
+        self._readers = {key: self._reader(key) for key in wanted}
+        self._framed = [*self._cameras.values(), *self._touches.values()]
+        self._sources = [*self._framed, *self._numbers.values()]
+        self._listeners: dict[str, list[Source]] = defaultdict(list)
+        for source in self._sources:
+            for topic in source.topics:
+                self._listeners[topic].append(source)
+        self.topics = sorted(self._listeners)
         # How long after its time a row is due.
-        self.wait_ns = align.HALF_FRAME_NS + max(0, *(s.latency_ns for s in streams))
+        self.wait_ns = HALF_FRAME_NS + max([0, *(s.stream.latency_ns for s in self._sources)])
+        self._start_ns: int | None = None
 
-    def add(self, topic: str, type_name: str, message: Any) -> None:
-        if topic in self._references:
-            self._references[topic].add(stamp_ns(message), Picture.of(message))
-        for sampler in self._samplers:
-            stream = sampler.stream
-            if topic in topics(stream):
-                for part, stamp, value in sampler(topic, type_name, message):
-                    if value is not None:
-                        self._tracks[stream.name][part].add(stamp - stream.latency_ns, value)
+    @property
+    def lost_frames(self) -> int:
+        """So far, up to the rows that were read."""
+        return sum(source.shown.lost for source in self._framed)
 
-    def waiting_for(self) -> dict[str, str]:
-        """The streams that have not begun, each with the reason."""
-        reasons = {}
-        for sampler in self._samplers:
-            try:
-                self._links(sampler)
-            except NeoError as error:
-                reasons[sampler.stream.name] = str(error)
-        return reasons
+    def add(self, topic: str, type_name: str, message: Any, arrival_ns: int) -> None:
+        for source in self._listeners[topic]:
+            source.add(topic, type_name, message, arrival_ns)
 
-    def due(self, now_ns: int) -> Iterator[Observation]:
-        """The rows whose wait is over, 30 a second from the moment that every stream has begun."""
-        if self._start_ns is None and not self.waiting_for():
-            links = [link for sampler in self._samplers for link in self._links(sampler)]
-            firsts = [int(link.track.stamps_ns()[0]) for link in links if not link.part.static]
-            self._start_ns = align.first_row_ns(links[0].track.stamps_ns(), firsts)
-        while self._start_ns is not None:
-            time_ns = int(align.row_times(self._start_ns, self._rows))
-            if time_ns + self.wait_ns > now_ns:
-                return
-            self._rows += 1
-            try:
-                yield self.observe(time_ns)
-            except DamagedImageError:  # No good frame has come yet.
-                continue
+    def trouble(self, now_ns: int, limit_s: float) -> Trouble | None:
+        """The first stream that has had nothing usable for that long."""
+        troubles = (source.trouble(now_ns, round(limit_s * 1e9)) for source in self._sources)
+        return next(filter(None, troubles), None)
 
-    def observe(self, time_ns: int) -> Observation:
-        """The row at a time in the last two seconds, once `waiting_for` is empty."""
-        times, signals, sights = np.array([time_ns]), {}, {}
-        fresh = {}
-        for sampler in self._samplers:
-            stream = sampler.stream
-            if stream.is_image:
-                sight = sights[keys.video_key(stream)] = self._see(stream, times)
-                fresh[stream.name] = sight.fresh
-                key = keys.WRENCH + keys.finger_key(stream)
-                if sight.wrench is not None:
-                    self._wrenches[key] = sight.wrench
-                elif key in self._wrenches:
-                    fresh[stream.name] = False
-            else:
-                signals[stream.name] = state.signal(self._rig, stream, self._links(sampler), times)
-                fresh[stream.name] = bool(signals[stream.name].fresh[0])
-        values = {key: rows[0] for key, (rows, _) in state.states(self._rig, signals).items()}
-        return Observation(time_ns, values | self._wrenches, sights, fresh)
+    def newest(self, now_ns: int) -> int | None:
+        """The last row whose wait is over and whose frames have come, once there is one."""
+        try:
+            ends_ns = [source.ends_ns() for source in self._sources]
+        except NeoError:
+            return None
+        if self._start_ns is None or self._start_ns - now_ns > SECOND_NS:
+            self._begin([first for first, _ in ends_ns], now_ns)
+        if self._start_ns is None:
+            return None
+        framed_ns = [last + HALF_FRAME_NS for _, last in ends_ns[: len(self._framed)]]
+        until_ns = min([now_ns - self.wait_ns, *framed_ns]) + 1
+        row = (until_ns - self._start_ns) * keys.FPS // SECOND_NS
+        return row if row >= 0 else None
 
-    def _links(self, sampler: Sampler) -> list[state.Link]:
-        tracks = self._tracks[sampler.stream.name]
-        return [state.Link(part, flip, tracks[part]) for part, flip in sampler.needed(tracks)]
+    def time_ns(self, row: int) -> int:
+        assert self._start_ns is not None
+        return int(align.row_times(self._start_ns, row))
 
-    def _see(self, stream: Stream, times_ns: Times) -> Sight:
-        track, eye = self._tracks[stream.name][Part()], self._eyes[stream.name]
-        (index,) = self._pickers[stream.name](track.stamps_ns(), times_ns).nearest
-        if stream in self._fingers:
-            references = self._references[stream.reference_topic]
-            if references.items:
-                taken_ns = track.stamps[index] + stream.latency_ns
-                eye.tare(references.items[int(align.in_force(references.stamps_ns(), taken_ns))])
-            elif eye.converter is None:
-                eye.tare(track.items[0])
-        return eye.see(track.items[index])
+    def read(self, row: int, wanted: Iterable[str]) -> dict[str, Any]:
+        """Images are YUV frames. Raises DamagedImageError if a camera has no good one."""
+        assert self._start_ns is not None
+        for source in self._framed:
+            source.shown.advance(self._start_ns, row)
+        return {key: self._readers[key](row) for key in wanted}
+
+    def is_felt(self, row: int) -> bool:
+        """Whether every field of a row that has been read is valid."""
+        return all(touch.reading(row).valid for touch in self._touches.values())
+
+    def _begin(self, firsts_ns: list[int], now_ns: int) -> None:
+        """Rows keep step with the first camera, as a dataset's do."""
+        for source in self._framed:
+            source.forget_rows()
+        order = [stream.name for stream in self._rig.streams()]
+        first = min(self._framed, key=lambda it: order.index(it.stream.name), default=None)
+        stamps_ns = first.track.stamps_ns() if first else np.array([now_ns])
+        self._start_ns = align.first_row_ns(stamps_ns, firsts_ns or [0])
+
+    def _reader(self, key: str) -> Callable[[int], Any]:
+        if key in (keys.STATE, keys.EEF_POSE):
+            has_joints = key == keys.STATE and self._rig.hand("left").joint_states
+            names = state.vector_streams(self._rig, "joint_states" if has_joints else "pose")
+            sources = [self._number(self._rig.stream(name)) for name in names]
+            return lambda row: np.hstack(
+                [self._signal(source, row).values[0] for source in sources], dtype=np.float32
+            )
+        if key == keys.FRESH:
+            tests = [self._freshness(stream) for stream in self._rig.streams()]
+            return lambda row: np.array([is_fresh(row) for is_fresh in tests])
+        for stream in self._rig.streams():
+            if stream.is_image and key == keys.video_key(stream):
+                return self._camera(stream).frame
+            if stream.kind == "tactile" and key.endswith(f".{keys.finger_key(stream)}"):
+                return self._touch_reader(stream, key.removesuffix(keys.finger_key(stream)))
+        raise NeoError(f"rig {self._rig.name} has no {key}")
+
+    def _touch_reader(self, stream: Stream, kind: str) -> Callable[[int], Any]:
+        touch = self._touch(stream)
+        parts = {keys.FORCE: "force", keys.CONTACT: "contact", keys.FORCE_VALID: "valid"}
+        if kind == keys.WRENCH:
+            return touch.wrench
+        return lambda row: getattr(touch.reading(row), parts[kind])
+
+    def _freshness(self, stream: Stream) -> Callable[[int], bool]:
+        if not stream.is_image:
+            source = self._number(stream)
+            return lambda row: bool(self._signal(source, row).fresh[0])
+        camera = self._camera(stream)
+        if not (stream.sensor and stream.sensor.calibrated):
+            return camera.is_fresh
+        touch = self._touch(stream)
+        return lambda row: camera.is_fresh(row) and touch.reading(row).valid
+
+    def _signal(self, source: Source, row: int) -> state.Signal:
+        return state.signal(self._rig, source.stream, source.links(), np.array([self.time_ns(row)]))
+
+    def _number(self, stream: Stream) -> Source:
+        return self._numbers.setdefault(stream.name, Source(stream, self._rows))
+
+    def _camera(self, stream: Stream) -> Camera:
+        # A simulated camera has no noise, so a still scene gives the same bytes.
+        camera = Camera(stream, self._rows, is_noisy=not self._rig.simulated)
+        return self._cameras.setdefault(stream.name, camera)
+
+    def _touch(self, stream: Stream) -> Touch:
+        return self._touches.setdefault(stream.name, Touch(stream, self._rows))

@@ -15,6 +15,13 @@ from neo_observe.keys import FPS
 _SEAM_M, _SEAM_RAD, _SEAM_WIDTH_M = 0.0005, 0.002, 0.00025
 # In steps. Row times are rounded to the nanosecond.
 _ROUNDING = 1e-6
+# The next chunk is asked for early enough to be this much later than the slowest of the last few.
+_MARGIN, _SPARE_ROWS = 1.5, 2
+
+
+def rows_between_requests(horizon: int, chunk: int, latency_s: float) -> int:
+    """The horizon, or fewer if a chunk would otherwise run out before the next one came."""
+    return max(min(horizon, chunk - ceil(_MARGIN * latency_s * FPS) - _SPARE_ROWS), 1)
 
 
 class Schedule:

@@ -19,10 +19,15 @@ def open_policy(
     """Only a checkpoint needs torch. It runs on `device`, or with None on the best there is."""
     if is_url(source):
         return Client(source, KeyMap.load(key_map) if key_map else None, timeout_s)
+    folder = checkpoint_folder(source, key_map)
+    if not (entries := entry_points(group="neo.policies", name="checkpoint")):
+        raise NeoError(f"{source}: a checkpoint needs the package neo_learn; install it")
+    return Guarded(next(iter(entries)).load()(folder, device, threads))
+
+
+def checkpoint_folder(source: str, key_map: str | Path | None = None) -> Path:
     if key_map:
         raise NeoError(f"{source}: a key map is for a server, given as ws://HOST:PORT")
     if not (folder := Path(source).expanduser()).is_dir():
         raise NeoError(f"{source}: no such folder; give a checkpoint's, or ws://HOST:PORT")
-    if not (entries := entry_points(group="neo.policies", name="checkpoint")):
-        raise NeoError(f"{source}: a checkpoint needs the package neo_learn; install it")
-    return Guarded(next(iter(entries)).load()(folder, device, threads))
+    return folder

@@ -30,6 +30,8 @@ class Status(BaseModel):
     # In this rollout: actions sent, and how many of them repeated the end of a spent chunk.
     steps: int = 0
     stalls: int = 0
+    # Of cameras and fields, while it drove: frames that never came, so that a row repeats one.
+    lost_frames: int = 0
     # From the last chunk's observation to its arrival.
     latency_s: float | None = None
 

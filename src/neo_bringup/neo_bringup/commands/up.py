@@ -4,9 +4,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from neo_bringup.graph import SCRIPT, Graph
+from neo_bringup.graph import SCRIPT, Graph, Spec
 from neo_bringup.supervisor import running
 from neo_core.command import Outcome, stderr
+from neo_core.errors import NeoError
 from neo_core.inputs import INPUTS
 
 
@@ -27,11 +28,27 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="what the takes show; with --sim, a NeoSim task's name or file runs that task",
     )
     parser.add_argument("--bags", default="", help="the folder for takes (default: the rig's)")
+    add = parser.add_argument
+    add("--no-record", action="store_true", help="leave the recorder out")
+    add("--policy", default="", help="ws://HOST:PORT, or a checkpoint's folder to serve")
+    add("--key-map", default="", help="for a server that is not Neo's: a file or a shipped name")
+    add("--prompt", default="", help="the policy's instruction (default: the task's, or its own)")
+    add("--horizon", type=int, default=0, metavar="N", help="steps between requests to the policy")
+
+
+def _nodes(graph: Graph, args: Namespace) -> list[Spec]:
+    nodes: list[Spec] = [*graph.nodes(args.task, args.bags, not args.no_record)]
+    if args.policy:
+        prompt = args.prompt or graph.instruction or args.task
+        return nodes + graph.policy(args.policy, args.key_map, prompt, args.horizon)
+    if args.key_map or args.prompt or args.horizon:
+        raise NeoError("--key-map, --prompt and --horizon go with --policy; give that too")
+    return nodes
 
 
 def run(args: Namespace) -> Outcome:
     graph = Graph.of(args.rig, args.sim, args.input, args.task)
-    nodes = graph.nodes(args.task, args.bags)
+    nodes = _nodes(graph, args)
     with suppress(KeyboardInterrupt), running(nodes, graph.environment) as supervisor:
         for name, process in supervisor.processes.items():
             stderr.print(f"started {name} (pid {process.pid})")
@@ -39,7 +56,10 @@ def run(args: Namespace) -> Outcome:
             stderr.print(graph.hint)
         if graph.instruction is not None:
             stderr.print(f"The task: {graph.instruction} `neo sim reset` lays it out anew.")
-        stderr.print("Record from another terminal with `neo record --task TEXT`. Ctrl-C stops.")
+        if args.policy:
+            stderr.print("Nothing moves until `neo policy start`, from another terminal.")
+        record = "Record from another terminal with `neo record --task TEXT`. "
+        stderr.print(record * (not args.no_record) + "Ctrl-C stops.")
         while True:
             supervisor.check()
             time.sleep(0.1)

@@ -38,6 +38,10 @@ class CameraOutlet:
         if self._info:
             self._infos = node.create_publisher(CameraInfo, f"/{stream.name}/camera_info", qos)
 
+    @property
+    def is_watched(self) -> bool:
+        return self._images.get_subscription_count() > 0
+
     def publish(self, stamp_ns: int, jpeg: bytes) -> None:
         stamped = header(stamp_ns, self._frame)
         self._images.publish(CompressedImage(header=stamped, format="jpeg", data=array("B", jpeg)))

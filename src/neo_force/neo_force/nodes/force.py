@@ -3,9 +3,14 @@
 import time
 from array import array
 from collections import deque
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cv2
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Vector3, Wrench, WrenchStamped
 from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import Header, String
@@ -21,7 +26,9 @@ from neo_core.nodes.cameras import follow_images
 from neo_core.rig import Finger
 from neo_force.converter import Reading
 from neo_force.field import view_size, wrench
+from neo_force.identity import GelWatch
 from neo_force.live import LiveFinger
+from neo_force.register import Register, user_folder
 from neo_force.summary import Summary, summarise
 
 # Short of CPU, old frames are dropped: a late field is of no use, and the bag has every image.
@@ -41,6 +48,7 @@ class ForceNode(NeoNode):
         self.finger = LiveFinger(source.sensor)
         qos = stream_qos(source.rate_hz)
         self._field = self.create_publisher(Image, f"/{name}/force_field", qos)
+        self._problem = self.create_publisher(DiagnosticArray, f"/{name}/force_problem", qos)
         self._contact = self.create_publisher(JointState, f"/{name}/contact", qos)
         self._wrench = None
         if source.sensor and source.sensor.calibrated:
@@ -49,10 +57,13 @@ class ForceNode(NeoNode):
         self._reference = self.create_publisher(
             CompressedImage, self.stream.reference_topic, LATCHED
         )
+        self._serial = self.create_publisher(String, self.stream.gel_topic, LATCHED)
+        self._gel = self._watch(source)
         self._announced: Picture | None = None
         self._arrivals_s: deque[float] = deque(maxlen=60)
         self._fields = self._invalid = 0
-        self.create_service(Trigger, f"/{name}/tare", self._tare)
+        for tare in (self.finger.tare, self.finger.tare_if_free):
+            self.create_service(Trigger, f"/{name}/{tare.__name__}", partial(self._tare, tare))
         if isinstance(source.device, ReplayCamera):
             # The loop is joined at any point, perhaps under load, so its start is the reference.
             try:
@@ -61,6 +72,15 @@ class ForceNode(NeoNode):
                 raise NeoError(f"{source.device.source}: {error}") from None
             self._announce()
         follow_images(self, self.stream.topic, self._on_image, _BACKLOG_FRAMES)
+
+    def _watch(self, source: Finger) -> GelWatch:
+        folder = user_folder()
+        # What is replayed or simulated says nothing of the gels that the rig has now.
+        if isinstance(source.device, ReplayCamera) or (source.sensor and source.sensor.simulated):
+            self._scratch = TemporaryDirectory(prefix="neo-gels-")
+            folder = Path(self._scratch.name)
+        finger = f"{self.rig.name} {self.stream.frame}"
+        return GelWatch(Register(folder), finger, source.gel_serial, source.sensor)
 
     def _on_image(self, message: Any) -> None:
         self._arrivals_s.append(time.monotonic())
@@ -73,6 +93,9 @@ class ForceNode(NeoNode):
             self._publish(reading, Header(stamp=message.header.stamp, frame_id=self.stream.frame))
             self._fields += 1
         elif self.finger.converter:
+            # So that a listener can tell a frame with no field from one that never came.
+            why = DiagnosticStatus(level=DiagnosticStatus.WARN, message=self.finger.problem)
+            self._problem.publish(DiagnosticArray(header=message.header, status=[why]))
             self._invalid += 1
 
     def _publish(self, reading: Reading, stamp: Header) -> None:
@@ -88,10 +111,11 @@ class ForceNode(NeoNode):
         summary = summarise(reading.force, reading.contact, size)
         self._contact.publish(JointState(header=stamp, name=Summary._fields, position=summary))
 
-    def _announce(self) -> None:
+    def _announce(self, accepted: bool = False) -> None:
         reference, converter = self.finger.reference, self.finger.converter
         if reference and converter and reference is not self._announced:
             self._announced = reference
+            self._meet(reference, accepted)
             now = header(self.get_clock().now().nanoseconds, self.stream.frame)
             data = array("B", reference.data)
             self._reference.publish(
@@ -99,13 +123,22 @@ class ForceNode(NeoNode):
             )
             self._unit.publish(String(data=converter.unit))
 
-    def _tare(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+    def _meet(self, reference: Picture, accepted: bool) -> None:
         try:
-            self.finger.tare()
+            self._gel.meet(reference, accepted)
+        except OSError as error:
+            self._gel.warning = f"cannot keep track of its gel ({error}); check that folder"
+        self._serial.publish(String(data=self._gel.serial))
+
+    def _tare(
+        self, tare: Callable[[], None], _: Trigger.Request, response: Trigger.Response
+    ) -> Trigger.Response:
+        try:
+            tare()
         except NeoError as error:
             response.message = f"{self.stream.name}: {error}"
             return response
-        self._announce()
+        self._announce(accepted=tare == self.finger.tare)
         response.success, response.message = True, f"{self.stream.name}: new reference taken"
         return response
 
@@ -121,7 +154,12 @@ class ForceNode(NeoNode):
         if problem and arrivals and not converter:
             problem = f"no reference yet: {problem}"
         status = Health(problem, {**values, **facts}, warning_only=bool(converter))
-        return {f"{self.stream.name}/force": status}
+        return {f"{self.stream.name}/force": status, f"{self.stream.name}/gel": self._gel_health()}
+
+    def _gel_health(self) -> Health:
+        frame = self.finger.unreadable
+        warning = (frame and self._gel.stranger(frame)) or self._gel.warning
+        return Health(warning, {"serial": self._gel.serial}, warning_only=True)
 
 
 def main() -> None:

@@ -80,6 +80,8 @@ class WorldNode(NeoNode):
                 force, torque = (vector(Vector3, part) for part in self._driven.wrench(side))
                 state[name].fields["wrench"] = Wrench(force=force, torque=torque)
             self._ports[side].publish(state, header(self._stamp_ns))
+        if self._outcome == "running" and self._driven.world.status.done:
+            self._announce()
 
     def _film(self, outlets: dict[Stream, CameraOutlet], expose: Exposure) -> None:
         """From a copy, so that a slow computer drops frames and the physics keeps time."""
@@ -89,7 +91,8 @@ class WorldNode(NeoNode):
             with self._lock:
                 mujoco.mj_copyData(data, world.model, world.data)
                 before_ns, shown_ns = shown_ns, self._stamp_ns
-            for stream, outlet in outlets.items() if shown_ns != before_ns else ():
+            watched = [(stream, out) for stream, out in outlets.items() if out.is_watched]
+            for stream, outlet in watched if shown_ns != before_ns else ():
                 image = cv2.cvtColor(expose(data, stream, shown_ns), cv2.COLOR_RGB2BGR)
                 outlet.publish(shown_ns, to_jpeg(cast(NDArray[np.uint8], image)))
 

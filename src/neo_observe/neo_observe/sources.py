@@ -1,0 +1,159 @@
+"""Each live stream that a row is made of: its recent samples, and whether they can be trusted."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+import av
+import numpy as np
+
+from neo_core.errors import NeoError
+from neo_core.images import DamagedImageError, Picture, PictureDecoder
+from neo_core.rig import Stream
+from neo_force.converter import Reading
+from neo_force.field import lattice, wrench
+from neo_observe import keys, state
+from neo_observe.align import SECOND_NS
+from neo_observe.recent import Recent, Shown
+from neo_observe.samples import Part, Sampler, stamp_ns, topics
+
+# Kept beyond the rows that are asked for: a damaged frame looks this far back for a good one.
+_SPARE_ROWS = 8
+_SPARE_NS = 2 * SECOND_NS
+# Stamps may run this far ahead of our clock.
+_AHEAD_NS = SECOND_NS // 10
+
+
+class Trouble(NamedTuple):
+    cause: Literal["stale", "invalid_force"]
+    text: str
+
+
+class Source:
+    """One stream's samples."""
+
+    def __init__(self, stream: Stream, rows: int) -> None:
+        self.stream, self.sampler = stream, Sampler(stream)
+        self.name, self.topics = stream.name, topics(stream)
+        span_ns = rows * SECOND_NS // keys.FPS + _SPARE_NS
+        self.tracks: dict[Part, Recent] = defaultdict(partial(Recent, span_ns))
+
+    def add(self, topic: str, type_name: str, message: Any, arrival_ns: int) -> None:
+        for part, stamp, value in self.sampler(topic, type_name, message):
+            if value is not None:
+                self.tracks[part].add(self.capture_ns(stamp, arrival_ns), value)
+
+    def capture_ns(self, stamp: int, arrival_ns: int) -> int:
+        by_arrival = not stamp or self.stream.source.clock == "arrival"
+        return (arrival_ns if by_arrival else stamp) - self.stream.latency_ns
+
+    def links(self) -> list[state.Link]:
+        parts = [part for part, track in self.tracks.items() if track.stamps]
+        if not parts:
+            raise NeoError(f"is silent on {self.topics[0]}")
+        return [state.Link(p, flip, self.tracks[p]) for p, flip in self.sampler.needed(parts)]
+
+    def ends_ns(self) -> tuple[int, int]:
+        """From when, and until when, it has every part."""
+        tracks = [self.tracks[link.part] for link in self.links() if not link.part.static]
+        return max(t.stamps[0] for t in tracks), min(t.stamps[-1] for t in tracks)
+
+    def trouble(self, now_ns: int, limit_ns: int) -> Trouble | None:
+        try:
+            age_ns = now_ns - self.ends_ns()[1] - self.stream.latency_ns
+        except NeoError as error:
+            return Trouble("stale", f"{self.name} {error}")
+        if age_ns < -_AHEAD_NS:
+            return Trouble("stale", f"{self.name} is stamped in the future; set its clock")
+        if age_ns > limit_ns:
+            return Trouble("stale", f"{self.name} has nothing newer than {limit_ns / 1e9:g} s")
+        return None
+
+
+class Framed(Source):
+    """A source of which a row takes the nearest sample."""
+
+    def __init__(self, stream: Stream, rows: int) -> None:
+        super().__init__(stream, rows)
+        self.track = self.tracks[Part()]
+        self._rows = rows + _SPARE_ROWS
+        self.forget_rows()
+
+    def forget_rows(self) -> None:
+        self.shown = Shown(self.track, self._rows)
+
+    def since(self, limit_ns: int) -> list[Any]:
+        """The newest samples, back to the first that is older than the limit. Empty if too few."""
+        stamps = self.track.stamps
+        count = sum(stamps[-1] - stamp <= limit_ns for stamp in stamps)
+        return self.track.items[-count - 1 :] if count < len(stamps) else []
+
+
+class Camera(Framed):
+    def __init__(self, stream: Stream, rows: int, is_noisy: bool) -> None:
+        super().__init__(stream, rows)
+        self._is_noisy = is_noisy
+        self._decode = lru_cache(min(rows + 1, _SPARE_ROWS))(PictureDecoder())
+
+    def frame(self, row: int) -> av.VideoFrame:
+        return self._decode(self._good(row))
+
+    def is_fresh(self, row: int) -> bool:
+        return row == 0 or self._good(row) != self._good(row - 1)
+
+    def trouble(self, now_ns: int, limit_ns: int) -> Trouble | None:
+        if trouble := super().trouble(now_ns, limit_ns):
+            return trouble
+        pictures = self.since(limit_ns) if self._is_noisy else []
+        if pictures and all(picture == pictures[0] for picture in islice(pictures, 1, None)):
+            return Trouble("stale", f"{self.name} is frozen: it repeats one image")
+        return None
+
+    def _good(self, row: int) -> Picture:
+        """As in a dataset, a damaged picture repeats the last good one."""
+        for picture in self.shown.back_from(row):
+            with suppress(DamagedImageError):
+                self._decode(picture)
+                return picture
+        raise DamagedImageError(f"{self.name} sends images that do not decode")
+
+
+class Touch(Framed):
+    """What a finger's force node publishes, so that no field is computed twice."""
+
+    def __init__(self, stream: Stream, rows: int) -> None:
+        super().__init__(stream, rows)
+        self.name = f"{stream.name}'s force"
+        self.topics = [f"/{stream.name}/force_field", f"/{stream.name}/force_problem"]
+        self._shape = lattice(*stream.sensor.view_px) if stream.sensor else lattice(640, 360)
+
+    def add(self, topic: str, type_name: str, message: Any, arrival_ns: int) -> None:
+        if topic == self.topics[0]:
+            self._shape = message.height, message.width
+            force = np.frombuffer(message.data, np.float32).reshape(*self._shape, 3)
+            # Every cell that touches is pressed, and no other is.
+            reading = Reading(force, contact := force[..., 2] > 0, contact)
+            if not np.isfinite(force).all():
+                reading = Reading.invalid(self._shape, "it holds NaN or infinity")
+        else:
+            reading = Reading.invalid(self._shape, message.status[0].message)
+        self.track.add(self.capture_ns(stamp_ns(message), arrival_ns), reading)
+
+    def reading(self, row: int) -> Reading:
+        return self.shown.back_from(row)[0]
+
+    def wrench(self, row: int) -> Any:
+        """As in a dataset, that of the last valid field."""
+        readings = self.shown.back_from(row)
+        reading = next((reading for reading in readings if reading.valid), readings[0])
+        return wrench(reading.force, self.stream.sensor).astype(np.float32)
+
+    def trouble(self, now_ns: int, limit_ns: int) -> Trouble | None:
+        if trouble := super().trouble(now_ns, limit_ns):
+            return trouble
+        readings = self.since(limit_ns)
+        if readings and not any(reading.valid for reading in readings):
+            return Trouble("invalid_force", f"{self.name} is invalid: {readings[-1].problem}")
+        return None

@@ -1,0 +1,129 @@
+"""One spell of driving: chunks checked, scheduled, and sent to the bridges as targets."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neo_arms.description import Arm
+from neo_arms.lease import ArmLink
+from neo_arms.status import Standing
+from neo_core import poses
+from neo_core.errors import NeoError
+from neo_core.poses import Array
+from neo_core.rig import Deployment, Rig
+from neo_observe.keys import FPS
+from neo_policy.layout import EEF_ACTION, MAX_ROWS, Layout
+from neo_policy.planner import Chunk, HoldError
+from neo_policy.schedule import Schedule, gaps
+
+# A chunk that begins farther than this from the arm's target is in another frame or unit.
+_ASTRAY_M, _ASTRAY_RAD = 0.3, 1.6
+# As shares of the stroke. A width past these is in another unit.
+_WIDTHS = (-0.5, 1.5)
+# A policy that builds on its own commands never sees that the arm has fallen this far behind.
+_WOUND_M, _WOUND_RAD = 0.08, 0.6
+
+
+def require_arms(rig: Rig) -> None:
+    if rig.arms() != sorted(rig.hands):
+        raise NeoError(f"rig {rig.name} has a hand with no arm that Neo drives; name one like ur5e")
+
+
+class Limb(NamedTuple):
+    side: str
+    arm: ArmLink
+    joint_names: tuple[str, ...]
+    stroke_m: float
+
+    @classmethod
+    def of(cls, rig: Rig, side: str, arm: ArmLink) -> "Limb":
+        return cls(side, arm, rig.hand(side).joint_names, Arm.of(rig, side).gripper.stroke_m)
+
+
+class Driving:
+    def __init__(
+        self,
+        limbs: Sequence[Limb],
+        standings: Sequence[Standing],
+        layout: Layout,
+        settings: Deployment,
+    ) -> None:
+        self._limbs, self._layout = limbs, layout
+        self._poses, self._lead_ns = layout.action.key == EEF_ACTION, round(settings.lead_s * 1e9)
+        rows = [[*(it.pose if self._poses else it.joints), it.width_m] for it in standings]
+        self._last = np.array(rows)
+        self._schedule = Schedule(len(limbs), self._poses, self._last.ravel())
+        # By their times in the plan. The planner's thread reads it.
+        self._sent = deque([(0, self._last.ravel())], MAX_ROWS + 2 * FPS)
+
+    def take(self, chunk: Chunk, now_ns: int) -> bool:
+        """False if all of it has expired."""
+        actions = chunk.actions.reshape(len(chunk.actions), len(self._limbs), -1).copy()
+        try:
+            self._fit_widths(actions)
+            if not self._schedule.add(chunk.question.observed_ns, actions, now_ns + self._lead_ns):
+                return False
+        except NeoError as error:
+            raise HoldError("bad_action", str(error)) from None
+        self._require_near(chunk, actions[0])
+        return True
+
+    def spent_s(self, now_ns: int) -> float:
+        """For how long the plan has been used up. Negative while it lasts."""
+        return -self._schedule.left_s(now_ns + self._lead_ns)
+
+    def claim(self) -> None:
+        """Keep the arms ours with the gripper's standing target, which moves nothing."""
+        for limb, row in zip(self._limbs, self._last, strict=True):
+            limb.arm.send_gripper(row[-1])
+
+    def send(self, now_ns: int) -> None:
+        action = self._schedule.latest(due_ns := now_ns + self._lead_ns)
+        self._last = action.reshape(len(self._limbs), -1)
+        for limb, row in zip(self._limbs, self._last, strict=True):
+            if self._poses:
+                limb.arm.send_pose(poses.from_vector(row[:-1]))
+            else:
+                limb.arm.send_joints(limb.joint_names, row[:-1])
+            limb.arm.send_gripper(row[-1])
+        self._sent.append((due_ns, action))
+
+    def sent_before(self, time_ns: int) -> Array:
+        """The action of the row before that time's."""
+        sent, time_ns = self._sent.copy(), time_ns - 10**9 // FPS
+        after = min(bisect_left(sent, time_ns, key=lambda entry: entry[0]), len(sent) - 1)
+        (start_ns, start), (end_ns, end) = sent[max(after - 1, 0)], sent[after]
+        if not start_ns or time_ns >= end_ns:
+            return end if time_ns >= end_ns else start
+        return start + (end - start) * ((time_ns - start_ns) / (end_ns - start_ns))
+
+    def _fit_widths(self, actions: Array) -> None:
+        for limb, widths in zip(self._limbs, actions[..., -1].T, strict=True):
+            for width_m in (widths.min(), widths.max()):
+                if not _WIDTHS[0] <= width_m / limb.stroke_m <= _WIDTHS[1]:
+                    raise NeoError(
+                        f"a width of {width_m:.3g} is far outside the {limb.side} gripper's "
+                        f"{limb.stroke_m:g} m; give metres"
+                    )
+            np.clip(widths, 0, limb.stroke_m, out=widths)
+
+    def _require_near(self, chunk: Chunk, first: Array) -> None:
+        then = self.sent_before(chunk.question.observed_ns).reshape(first.shape)
+        if far := self._apart(then, first, _ASTRAY_M, _ASTRAY_RAD):
+            reason = f"a chunk begins {far}'s target; actions are absolute, in metres and radians"
+            raise HoldError("bad_action", reason)
+        if self._layout.anchor == "command" and (measured := chunk.question.measured) is not None:
+            measured = measured.reshape(first.shape)
+            if far := self._apart(measured, then, _WOUND_M, _WOUND_RAD):
+                raise HoldError("arm", f"the policy's target is {far}, which cannot follow it")
+
+    def _apart(self, start: Array, end: Array, most_m: float, most_rad: float) -> str:
+        apart = zip(self._limbs, gaps(start, end, self._poses), strict=True)
+        for limb, (metres, radians, _) in apart:
+            if metres > most_m or radians > most_rad:
+                distance = f"{metres:.2f} m" if metres > most_m else f"{radians:.2f} rad"
+                return f"{distance} from the {limb.side} arm"
+        return ""

@@ -1,0 +1,100 @@
+"""A rig's messages to a policy's requests, and when the next one is due."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neo_core.images import DamagedImageError
+from neo_core.poses import Array
+from neo_core.rig import Deployment, Rig
+from neo_observe import keys
+from neo_observe.live import Observer
+from neo_observe.sources import Trouble
+from neo_policy.fit import check_fit
+from neo_policy.history import History
+from neo_policy.layout import Layout
+from neo_policy.schedule import rows_between_requests
+
+# The slowest of so many replies decides how early to ask.
+_LATENCIES = 8
+
+
+class Question(NamedTuple):
+    observed_ns: int
+    request: dict[str, Any]
+    # The tools' pose vector, if the policy reads one.
+    measured: Array | None
+    # Since the question before.
+    lost_frames: int
+
+
+class Feed:
+    """Give `observer` the messages of its topics. `horizon` replaces the layout's."""
+
+    def __init__(self, rig: Rig, layout: Layout, horizon: int = 0) -> None:
+        check_fit(layout, rig)
+        self.layout, self._horizon = layout, horizon or layout.horizon
+        self._stale_s = (rig.policy or Deployment()).stale_s
+        offsets = sorted({0, *(offset for it in layout.inputs.values() for offset in it.rows)})
+        self._wanted = {
+            offset: [key for key, it in layout.inputs.items() if offset in it.rows]
+            for offset in offsets
+        }
+        self.observer = Observer(rig, layout.inputs, rows=1 - offsets[0])
+        self._history = History(layout)
+        # Zeros would pass for no contact, unless the policy is told which fields are valid.
+        self._is_told = any(key.startswith(keys.FORCE_VALID) for key in layout.inputs)
+        self._latencies_s: deque[float] = deque([0.0], _LATENCIES)
+        self._asked_ns = self._lost_frames = 0
+        self._unreadable: Trouble | None = None
+
+    def trouble(self, now_ns: int) -> Trouble | None:
+        """What keeps the policy from seeing. An unreadable row is reported once."""
+        unreadable, self._unreadable = self._unreadable, None
+        return self.observer.trouble(now_ns, self._stale_s) or unreadable
+
+    def restart(self) -> None:
+        """The next row is wanted, however lately one was asked about."""
+        self._asked_ns = 0
+
+    def answered(self, latency_s: float) -> None:
+        self._latencies_s.append(latency_s)
+
+    @property
+    def due_ns(self) -> int:
+        """The earliest that the next request's row can be had."""
+        return self._next_ns + self.observer.wait_ns
+
+    def ask(self, now_ns: int, prompt: str, sent: Callable[[int], Array]) -> Question | None:
+        """About the newest row, if it is due. `sent` gives the last action before a time."""
+        row = self.observer.newest(now_ns)
+        if row is None or self.observer.time_ns(row) < self._next_ns:
+            return None
+        numbers = {offset: max(row + offset, 0) for offset in self._wanted}
+        try:
+            rows = {o: self.observer.read(numbers[o], self._wanted[o]) for o in reversed(numbers)}
+        except DamagedImageError as error:
+            self._unreadable = Trouble("stale", str(error))
+            return None
+        if not self._is_told and not all(map(self.observer.is_felt, numbers.values())):
+            return None
+        before = min(numbers)
+        for offset, number in numbers.items():
+            has_pose = keys.EEF_POSE in rows[offset] and self.layout.anchor == "command"
+            action = sent(self.observer.time_ns(number)) if has_pose else None
+            self._history.add(rows[offset], max(offset - before - 1, 0), action)
+            before = offset
+        self._asked_ns, measured = self.observer.time_ns(row), rows[0].get(keys.EEF_POSE)
+        measured = None if measured is None else np.asarray(measured, float)
+        counted, self._lost_frames = self._lost_frames, self.observer.lost_frames
+        lost = max(self._lost_frames - counted, 0)
+        return Question(self._asked_ns, self._history.request(prompt), measured, lost)
+
+    @property
+    def _next_ns(self) -> int:
+        chunk, latency_s = self.layout.action.chunk, max(self._latencies_s)
+        rows = rows_between_requests(self._horizon, chunk, latency_s)
+        # A little early, since row times are rounded.
+        return self._asked_ns + int(rows * 1e9 / keys.FPS) - 1000
