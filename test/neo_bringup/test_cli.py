@@ -23,7 +23,7 @@ def test_every_verb_explains_itself(verb, capsys):
 
 
 def test_offline_verbs_load_with_no_ros_and_no_torch():
-    online = {"record", "arm", "teleop", "replay", "sim reset", "demo", "policy"}
+    online = {"record", "arm", "teleop", "replay", "sim reset", "demo", "policy", "real run"}
     online |= {verb for verb in VERBS if verb.startswith("train ")}
     modules = [module for verb, (module, _) in VERBS.items() if verb not in online]
     done = without(["rclpy", "torch"], f"[__import__(name) for name in {modules!r}]")

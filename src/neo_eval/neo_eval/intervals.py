@@ -5,7 +5,7 @@ from math import hypot, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-_Z = NormalDist().inv_cdf(0.975)
+Z = NormalDist().inv_cdf(0.975)
 
 
 class Rate(NamedTuple):
@@ -16,7 +16,7 @@ class Rate(NamedTuple):
 
 def wilson(successes: int, trials: int) -> Rate:
     """Unlike the usual normal interval, it keeps a width at 0 and at 100%."""
-    rate, weight = successes / trials, _Z**2 / trials
+    rate, weight = successes / trials, Z**2 / trials
     middle = (rate + weight / 2) / (1 + weight)
     half = sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return Rate(rate, middle - half if successes else 0.0, middle + half if rate < 1 else 1.0)

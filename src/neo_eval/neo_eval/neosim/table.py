@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from neo_eval.intervals import Rate, mean_of
+from neo_eval.markdown import markdown_table
 from neo_eval.neosim.protocol import Score
 
 COLUMNS = {
@@ -40,17 +41,11 @@ def table(rows: Sequence[Sequence[Score]]) -> str:
     ]
     for scores in rows:
         rates = [scores[n].rate for n in order]
-        mean, name = mean_of(rates), scores[0].policy.replace("|", r"\|")
+        mean, name = mean_of(rates), scores[0].policy
         lines.append([name, *(f"{100 * it.value:.0f}" for it in rates), f"{100 * mean.value:.1f}"])
         lines.append(["", *map(_interval, rates), _interval(mean, 1)])
-    return f"{_markdown(lines)}\n\n{_CAPTION.format(len(rows[0][0].rollouts))}"
+    return f"{markdown_table(lines)}\n\n{_CAPTION.format(len(rows[0][0].rollouts))}"
 
 
 def _interval(rate: Rate, digits: int = 0) -> str:
     return f"{100 * rate.low:.{digits}f}–{100 * rate.high:.{digits}f}"
-
-
-def _markdown(lines: list[list[str]]) -> str:
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in ruled)

@@ -1,0 +1,134 @@
+"""`neo real run`: lead an operator through a NeoReal task's trials."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+from neo_bringup.graph import Graph
+from neo_bringup.nodes.real_bench import LiveBench
+from neo_bringup.nodes.real_policy import PolicyUnderTrial
+from neo_bringup.real.console import Console
+from neo_bringup.real.gauge import Gauge
+from neo_bringup.real.starts import start_joints
+from neo_core.command import Outcome, ended_as_by_ctrl_c
+from neo_core.errors import NeoError
+from neo_core.keys import terminal_keys
+from neo_core.nodes.tool import tool
+from neo_core.rig import Rig
+from neo_core.schema import suggest
+from neo_eval.neoreal.ledger import TRIALS, Ledger, open_ledger
+from neo_eval.neoreal.results import MAX_TRIALS, Run, Station
+from neo_eval.neoreal.session import Session
+from neo_eval.neoreal.task import Task
+from neo_policy.driving import require_arms
+from neo_record.nodes.client import RecorderClient
+
+_CONNECT_S = 15.0
+_MAX_NAME_BYTES = 72
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("task", help=f"a task file, or one of: {', '.join(Task.shipped())}")
+    add(
+        "--policy",
+        required=True,
+        metavar="NAME=SOURCE",
+        help="a name for the tables, and a checkpoint or ws://HOST:PORT; several take turns, blind",
+        **several,
+    )
+    add("--key-map", metavar="NAME=FILE", help="for a server that is not Neo's", **several)
+    add("--prompt", help="what the policies are told (default: the task's instruction)")
+    add("--trials", type=int, metavar="N", help=f"default: as before in --out, or {TRIALS}")
+    add("--seed", type=int, metavar="S", help="of starts and layouts (default: as before, or 0)")
+    add("--out", type=Path, default=Path("results"), metavar="FOLDER", help="default: results")
+    add("--network", choices=["localhost", "subnet"], default="localhost")
+
+
+def run(args: Namespace) -> Outcome:
+    task, sources = Task.load(args.task), _named("--policy", args.policy)
+    key_maps = _named("--key-map", args.key_map or [])
+    if unknown := [name for name in key_maps if name not in sources]:
+        raise NeoError(f"--key-map: no policy '{unknown[0]}'; {suggest(unknown[0], list(sources))}")
+    if args.trials is not None and not 1 <= args.trials <= MAX_TRIALS:
+        raise NeoError(f"--trials is {args.trials}; give from 1 to {MAX_TRIALS}")
+    with ExitStack() as stack:
+        log, enter = stack.enter_context(TemporaryFile()), stack.enter_context
+        enter(terminal_keys("an operator must judge each trial"))
+        enter(ended_as_by_ctrl_c())
+        ros = enter(tool("real", args.network))
+        recorder = RecorderClient(ros)
+        rig = _running_rig(recorder, task)
+        gauges = {side: Gauge(rig, side) for side in rig.arms()}
+        graph = Graph(rig, Path(enter(TemporaryDirectory())) / "rig.yaml")
+        rig.save(graph.rig_file)
+        nodes = {name: graph.policy(it, key_maps.get(name, "")) for name, it in sources.items()}
+        homes = {side: gauge.kinematics.home.tolist() for side, gauge in gauges.items()}
+        station = Station(name=rig.name, simulated=bool(rig.simulated), homes=homes)
+        ledger = enter(open_ledger(args.out, task, list(sources), station, args.seed, args.trials))
+        _check_starts(max(ledger.runs.values(), key=lambda it: it.trials), gauges, args.task)
+        policy = PolicyUnderTrial(ros, nodes, graph.environment, log)
+        stack.callback(policy.close)
+        bench = LiveBench(ros, recorder, policy, gauges)
+        stack.callback(bench.halt)
+        # A console that was killed has left its take open.
+        for attempt in (it.attempts[-1] for it in ledger.runs.values() if it.attempts):
+            bench.close_take(attempt.take)
+        prompt = (args.prompt or "").strip() or task.instruction
+        Console(Session(ledger, bench, sources, prompt), ros.spin).run()
+    return _outcome(ledger, args.out)
+
+
+def _named(option: str, entries: list[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for entry in entries:
+        name, _, value = map(str.strip, entry.partition("="))
+        if not (name and value and name.isprintable()) or "://" in name:
+            raise NeoError(f"{option} {entry!r}: put the policy's name and = before it")
+        if len(name.encode()) > _MAX_NAME_BYTES:
+            raise NeoError(f"{option}: the name '{name}' is over {_MAX_NAME_BYTES} bytes long")
+        if name in named:
+            raise NeoError(f"{option}: '{name}' is given twice")
+        named[name] = value
+    return named
+
+
+def _running_rig(recorder: RecorderClient, task: Task) -> Rig:
+    recorder.connect(_CONNECT_S)
+    assert recorder.rig
+    require_arms(recorder.rig)
+    if missing := set(task.start) - set(recorder.rig.arms()):
+        raise NeoError(
+            f"{task.name} needs a {missing.pop()} arm, and rig {recorder.rig.name} has none"
+        )
+    return recorder.rig
+
+
+def _check_starts(run: Run, gauges: dict[str, Gauge], source: str) -> None:
+    """Now, while the ranges can still be changed without losing a trial."""
+    for trial in range(1, run.trials + 1):
+        try:
+            start_joints(gauges, run.task.setup(run.seed, trial))
+        except NeoError as error:
+            raise NeoError(
+                f"{source}: trial {trial}: {error}; narrow the task's `start`, or move `arm.home`"
+            ) from None
+
+
+def _outcome(ledger: Ledger, out: Path) -> Outcome:
+    """With no scores, so that a pause does not end the operator's blindness."""
+    runs: list[dict[str, Any]] = [
+        {
+            "policy": name,
+            "trials": len(it.counted),
+            "planned": it.trials,
+            "file": ledger.paths[name],
+        }
+        for name, it in ledger.runs.items()
+    ]
+    done, planned = (sum(run[key] for run in runs) for key in ("trials", "planned"))
+    then = "the same command goes on" if ledger.due() else f"`neo real report {out}` scores them"
+    return Outcome(f"{done} of {planned} trials are in {out}; {then}", {"runs": runs})

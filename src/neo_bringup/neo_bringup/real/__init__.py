@@ -1,0 +1,1 @@
+"""What joins NeoReal's trials to a rig's arms."""

@@ -1,0 +1,73 @@
+"""The operator's keys, screen and sounds around a session of trials."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from rich.live import Live
+
+from neo_core.command import stderr
+from neo_core.keys import Keys
+from neo_eval.neoreal.results import VOID
+from neo_eval.neoreal.screen import draw
+from neo_eval.neoreal.session import STOP, Phase, Session
+from neo_record.sounds import Speaker
+
+_PERIOD_S, _REDRAW_S = 0.02, 0.125
+
+
+class _StopFirst(Keys):
+    """Of keys that come together only one counts, and that must be the stop."""
+
+    def typed(self) -> str:
+        typed = super().typed()
+        return STOP if STOP in typed else typed
+
+
+class Console:
+    def __init__(self, session: Session, spin: Callable[[float], object]) -> None:
+        self._session, self._spin = session, spin
+        self._shown, self._speaker = draw(session), Speaker()
+
+    def run(self) -> None:
+        """Until the operator quits. However it ends, the arms hold."""
+        # It draws in a thread, so a terminal that blocks holds up no check.
+        live = Live(console=stderr, transient=True, get_renderable=lambda: self._shown)
+        live.refresh_per_second = 1 / _REDRAW_S
+        with ExitStack() as stack:
+            # Suspended, the console would leave a policy driving with nothing watching it.
+            before = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+            stack.callback(signal.signal, signal.SIGTSTP, before)
+            stack.enter_context(live)
+            stack.callback(self._session.close)
+            with suppress(KeyboardInterrupt, EOFError):
+                self._loop()
+
+    def _loop(self) -> None:
+        session, keys, drawn_s = self._session, _StopFirst(sys.stdin.fileno()), 0.0
+        while (key := keys.poll()) != "q":
+            before = session.phase, self._marks()
+            session.press(key)
+            session.tick()
+            self._sound(*before)
+            if key or time.monotonic() - drawn_s > _REDRAW_S:
+                self._shown, drawn_s = draw(session), time.monotonic()
+            self._spin(_PERIOD_S - time.monotonic() % _PERIOD_S)
+
+    def _marks(self) -> int:
+        return len(self._session.attempt.milestones_s) if self._session.phase == "running" else 0
+
+    def _sound(self, phase: Phase, marks: int) -> None:
+        """The operator's eyes are on the arm."""
+        session = self._session
+        if self._marks() > marks:
+            self._speaker.play("mark")
+        elif (phase, session.phase) == ("layout", "running"):
+            self._speaker.play("start")
+        elif phase in ("layout", "running") and session.phase == "review":
+            ending = session.run.ending(session.attempt)
+            self._speaker.play("fault" if ending in VOID else "stop")
+        elif (phase, session.phase) == ("review", "done"):
+            self._speaker.play("goal")

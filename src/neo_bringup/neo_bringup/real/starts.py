@@ -1,0 +1,172 @@
+"""A trial's start poses, and the way there through the bridges."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import permutations
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from neo_arms import ik
+from neo_arms.bridge import SLOW_RAD_S
+from neo_arms.kinematics import Kinematics
+from neo_arms.lease import ArmLink, Lease
+from neo_bringup.real.gauge import Gauge
+from neo_core import poses
+from neo_core.errors import NeoError
+from neo_core.poses import Array
+from neo_eval.neoreal.task import Setup
+from neo_teleop.plan import Plan
+from neo_teleop.player import Player
+
+# Within this of home or of the start, an arm goes straight there.
+_NEAR_RAD = 0.1
+# An arm may sag by 0.03 rad.
+_THERE_RAD = 0.04
+_CLEAR_OF_LIMIT_RAD = 0.03
+_ROW_RAD, _SETTLE_S = 0.01, 0.4
+_OPEN_SHARE = 0.9
+_PATIENCE_S = 5.0
+
+
+class Arm(ArmLink, Protocol):
+    width_m: float
+
+    def home(self) -> Any: ...
+
+
+def start_joints(gauges: Mapping[str, Gauge], setup: Setup) -> dict[str, Array]:
+    """An arm that the task leaves out starts at home. Raises if the bridge would not allow it."""
+    goals = {side: _solve(side, gauge, setup.start.get(side)) for side, gauge in gauges.items()}
+    for side, other in permutations(gauges, 2):
+        neighbour, gauge = gauges[other].fence.capsules(goals[other][None]), gauges[side]
+        if obstacle := gauge.fence.admit(goals[side][None], gauge.kinematics.home, 0, neighbour):
+            raise NeoError(f"the {side} arm's start would meet {obstacle}")
+    return goals
+
+
+def _solve(side: str, gauge: Gauge, offsets: Mapping[str, float] | None) -> Array:
+    arm, q = gauge.kinematics, gauge.kinematics.home
+    if offsets:
+        angles = [offsets[f"{axis}_deg"] for axis in ("roll", "pitch", "yaw")]
+        turn, home = Rotation.from_euler("xyz", angles, degrees=True).as_matrix(), arm.pose(q)
+        xyz = home[:3, 3] + [offsets[f"{axis}_m"] for axis in "xyz"]
+        solution = ik.solve(arm, poses.from_parts(xyz, turn @ home[:3, :3]), q)
+        if not solution.reached:
+            raise NeoError(f"the {side} arm's start is out of its reach")
+        q = solution.q
+    if (margins := gauge.margins_rad(q)).min() < _CLEAR_OF_LIMIT_RAD:
+        raise NeoError(f"the {side} arm's start has {arm.names[margins.argmin()]} at its limit")
+    gauge.fence.start(arm.home)
+    if obstacle := gauge.fence.admit(np.linspace(arm.home, q, 10), arm.home, 0, None):
+        raise NeoError(f"the {side} arm's start would meet {obstacle}")
+    return q
+
+
+class Move:
+    """The grippers open, each arm goes home as its rig allows, and then all go to their starts."""
+
+    def __init__(
+        self,
+        arms: Mapping[str, Arm],
+        gauges: Mapping[str, Gauge],
+        setup: Setup,
+        clock: Callable[[], float],
+    ) -> None:
+        self._arms, self._clock = arms, clock
+        self._kinematics = {side: gauge.kinematics for side, gauge in gauges.items()}
+        self._goals = start_joints(gauges, setup)
+        self._stop: Callable[[], list[Any]] = list
+        self._steps = self._all_steps()
+
+    def arrived(self) -> bool:
+        """Call it at 50 Hz. After an error, call `stop`."""
+        return next(self._steps, True) is True
+
+    def stop(self) -> list[Any]:
+        """The futures of the bridges' answers."""
+        stop, self._stop = self._stop, list
+        return stop()
+
+    def astray(self) -> str:
+        """How the arms are not as the move was to leave them, or nothing."""
+        for side, arm in self._arms.items():
+            if abs(arm.joints - self._goals[side]).max() > _THERE_RAD or not self._is_open(side):
+                return f"the {side} arm is not at its start"
+        return ""
+
+    def _all_steps(self) -> Iterator[None]:
+        for arm in self._arms.values():
+            Lease(arm).available()
+        if closed := [side for side in self._arms if not self._is_open(side)]:
+            yield from self._play({side: self._arms[side].joints for side in closed})
+            yield from self._await(lambda: all(map(self._is_open, closed)), "a gripper stays shut")
+        for side, arm in self._arms.items():
+            ends = np.array([self._kinematics[side].home, self._goals[side]])
+            if abs(ends - arm.joints).max(1).min() > _NEAR_RAD:
+                yield from self._home(side)
+        yield from self._play(self._goals)
+        if astray := self.astray():
+            raise NeoError(f"{astray}; is something in its way?")
+
+    def _is_open(self, side: str) -> bool:
+        return self._arms[side].width_m > _OPEN_SHARE * self._kinematics[side].arm.gripper.stroke_m
+
+    def _is_at_rest(self, side: str) -> bool:
+        if (status := self._arms[side].status) is None:
+            raise NeoError(f"the {side} arm's bridge has gone")
+        return status.mode == "disabled"
+
+    def _home(self, side: str) -> Iterator[None]:
+        arm, home = self._arms[side], self._kinematics[side].home
+        self._stop = lambda: [arm.enable(False)]
+        answer = arm.home()
+        while not answer.done():
+            self._is_at_rest(side)
+            yield
+        if not answer.result().success:
+            self._stop = list
+            raise NeoError(f"the {side} arm cannot go home: {answer.result().message}")
+        # The status travels apart from the answer, and may still be that from before.
+        yield from self._await(
+            lambda: not self._is_at_rest(side) or abs(arm.joints - home).max() < _NEAR_RAD,
+            f"the {side} arm does not set off for home",
+        )
+        while not self._is_at_rest(side):
+            yield
+        self._stop = list
+        if arm.status and arm.status.reason != "at home":
+            raise NeoError(f"the {side} arm stopped on its way home: {arm.status.reason}")
+
+    def _play(self, goals: Mapping[str, Array]) -> Iterator[None]:
+        starts = {side: self._arms[side].joints for side in goals}
+        travel_rad = max(abs(goals[side] - starts[side]).max() for side in goals)
+        rows = 2 + int(travel_rad / _ROW_RAD)
+        due_s = np.linspace(0, max(travel_rad, _ROW_RAD) / SLOW_RAD_S, rows)
+        plans = {
+            side: _plan(self._kinematics[side], np.linspace(starts[side], goal, rows))
+            for side, goal in goals.items()
+        }
+        player = Player(self._arms, plans, np.append(due_s, due_s[-1] + _SETTLE_S))
+        self._stop = player.stop
+        player.start(self._clock())
+        while player.tick(self._clock()):
+            yield
+        self.stop()
+        yield from self._await(lambda: all(map(self._is_at_rest, goals)), "an arm does not stop")
+
+    def _await(self, condition: Callable[[], bool], otherwise: str) -> Iterator[None]:
+        until_s = self._clock() + _PATIENCE_S
+        while not condition():
+            if self._clock() > until_s:
+                raise NeoError(f"{otherwise}; see `neo arm status`")
+            yield
+
+
+def _plan(arm: Kinematics, line: Array) -> Plan:
+    """With the gripper open, and the last row twice, for the arm to catch up."""
+    q = np.vstack([line, line[-1]])
+    none = np.zeros(len(q))
+    return Plan(
+        arm, q[0], q, arm.pose(q)[:, :3, 3], none + arm.arm.gripper.stroke_m, none, none[1:]
+    )

@@ -1,0 +1,1 @@
+"""NeoReal: trials of policies on real arms, and their scores."""

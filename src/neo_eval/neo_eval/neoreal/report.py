@@ -1,0 +1,150 @@
+"""The scores as Markdown, with the layout of the paper's table 3, and as plain data."""
+
+from collections import defaultdict
+from itertools import combinations
+from typing import Any, get_args
+
+from neo_eval.intervals import Rate
+from neo_eval.markdown import markdown_table
+from neo_eval.neoreal.results import FORMAT, VOID, Attempt, Ending, Run, in_words
+from neo_eval.neoreal.scores import LEVEL, Cell, Difference, Scores
+
+SIMULATED = "On a simulated rig: these are not NeoReal scores."
+
+
+def text(scores: Scores, differences: list[Difference]) -> str:
+    parts = [
+        _table(scores),
+        "Success rate / progressive score in %, each with its 95% interval below.",
+        "\n".join(f"- {note}" for note in notes(scores)),
+        _endings(scores),
+        *_verdicts(scores, differences),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def data(scores: Scores, differences: list[Difference]) -> dict[str, Any]:
+    averages = {policy: scores.average(policy) for policy in scores.policies}
+    return {
+        "format": FORMAT,
+        "tasks": [_run(run, scores.cells.get(key)) for key, run in scores.runs.items()],
+        "averages": [{"policy": name, **_cell(it)} for name, it in averages.items() if it],
+        "differences": [
+            vars(it) | {"gap": it.gap._asdict(), "differ": it.shown} for it in differences
+        ],
+        "notes": notes(scores),
+    }
+
+
+def notes(scores: Scores) -> list[str]:
+    """All that a reader must know before quoting the table."""
+    runs = list(scores.runs.values())
+    found = []
+    if simulated := [run for run in runs if run.rig.simulated]:
+        some = ", ".join(f"{run.policy} on {run.task.name}" for run in simulated)
+        found.append(SIMULATED if simulated == runs else f"{some}: {SIMULATED}")
+    for run in runs:
+        if len(run.counted) < run.trials:
+            count = f"{len(run.counted)} of {run.trials} trials"
+            found.append(f"{run.policy} on {run.task.name} has {count}, so it is provisional.")
+        if len({(it.source, it.prompt) for it in run.counted.values()}) > 1:
+            found.append(f"{run.policy} changed its source or prompt during {run.task.name}.")
+    for policy in scores.policies:
+        own = [(run, it) for run in runs if run.policy == policy for it in run.attempts]
+        if changed := sum(run.ending(it) != it.ended_by for run, it in own):
+            found.append(f"The operator changed the ending of {changed} of {policy}'s attempts.")
+    for first, second in combinations(scores.policies, 2):
+        found += [
+            f"{first} and {second} are not compared on {task}: they differ in {', '.join(terms)}."
+            for task in scores.tasks
+            if (terms := scores.unlike(first, second, task))
+        ]
+    return found
+
+
+def _table(scores: Scores) -> str:
+    lines = [["Policy", *(task.heading for task in scores.tasks.values()), "Avg"]]
+    for policy in scores.policies:
+        columns = [_column(scores.cells.get((policy, task)), 0) for task in scores.tasks]
+        titles = [policy, "  success", "  score"]
+        lines += map(list, zip(titles, *columns, _column(scores.average(policy), 1), strict=True))
+    return markdown_table(lines)
+
+
+def _column(cell: Cell | None, digits: int) -> list[str]:
+    if cell is None:
+        return ["–", "", ""]
+    intervals = (f"{rate.low:.{digits}f}–{rate.high:.{digits}f}" for rate in cell)
+    return [f"{cell.success.value:.{digits}f}/{cell.score.value:.1f}", *intervals]
+
+
+def _endings(scores: Scores) -> str:
+    counts = [scores.endings(policy) for policy in scores.policies]
+    lines = [
+        [in_words(ending) + " (run again)" * (ending in VOID), *(str(it[ending]) for it in counts)]
+        for ending in get_args(Ending)
+        if any(it[ending] for it in counts)
+    ]
+    return markdown_table([["Attempts that ended in", *scores.policies], *lines])
+
+
+def _verdicts(scores: Scores, differences: list[Difference]) -> list[str]:
+    if not differences:
+        return ["No two policies have a trial in common."] if len(scores.policies) > 1 else []
+    overall = [it for it in differences if it.task is None]
+    by_task = [it for it in differences if it.task is not None]
+    pairs = defaultdict(list)
+    for it in overall:
+        pairs[it.first, it.second].append(it)
+    parts = [
+        "\n".join(f"- {_verdict(measures)}" for measures in pairs.values()),
+        _differences(overall),
+        f"Exact tests on trials with the same start and layout. Holm's p allows for all "
+        f"{len(overall)} of them, and counts at {LEVEL:g} or less. Each interval stands alone. "
+        "Where no difference is shown, any within the interval is still possible.",
+    ]
+    if shown := [it for it in by_task if it.shown]:
+        parts += [f"Task by task, allowing for {len(by_task)} more tests:", _differences(shown)]
+    elif by_task:
+        parts.append(f"No single task shows a difference, allowing for {len(by_task)} more tests.")
+    return parts
+
+
+def _verdict(measures: list[Difference]) -> str:
+    ahead = defaultdict(list)
+    for it in measures:
+        if it.shown:
+            ahead[(it.first, it.second)[:: 1 if it.gap.value > 0 else -1]].append(it.measure)
+    if not ahead:
+        return f"No difference is shown between {measures[0].first} and {measures[0].second}."
+    return " ".join(f"{a} beats {b} in {' and '.join(it)}." for (a, b), it in ahead.items())
+
+
+def _differences(differences: list[Difference]) -> str:
+    lines = [["Difference", "In", "Pairs", "Points", "95% interval", "p", "Holm's p"]]
+    for it in differences:
+        name = f"{it.first} − {it.second}" + (f", {it.task}" if it.task else "")
+        tests = [f"{it.p:.3g}", f"{it.p_adjusted:.3g}"]
+        lines.append([name, it.measure, str(it.pairs), *_gap(it.gap), *tests])
+    return markdown_table(lines)
+
+
+def _gap(gap: Rate) -> list[str]:
+    return [f"{gap.value:+.1f}", f"{gap.low:+.1f} to {gap.high:+.1f}"]
+
+
+def _cell(cell: Cell | None) -> dict[str, Any]:
+    return {name: rate._asdict() for name, rate in cell._asdict().items()} if cell else {}
+
+
+def _run(run: Run, cell: Cell | None) -> dict[str, Any]:
+    about = run.model_dump(include={"policy", "rig", "seed"})
+    attempts = [_attempt(run, attempt) for attempt in run.attempts]
+    counts = {"trials": len(run.counted), "planned": run.trials}
+    return {"name": run.task.name, **about, **counts, **_cell(cell), "attempts": attempts}
+
+
+def _attempt(run: Run, attempt: Attempt) -> dict[str, Any]:
+    ending, score = run.ending(attempt), run.score(attempt)
+    kept = attempt.model_dump(mode="json", include={"trial", "duration_s", "detail", "take"})
+    return kept | {"ending": ending, "counts": ending not in VOID, "score": score}
