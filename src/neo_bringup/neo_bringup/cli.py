@@ -24,6 +24,7 @@ VERBS = {
     "curate": ("neo_data.commands.curate", "which episodes to train on, and a clean dataset"),
     "annotate template": ("neo_data.commands.annotate_template", "draft each task's phases"),
     "annotate run": ("neo_data.commands.annotate_run", "label episodes at four levels"),
+    "edit": ("neo_data.commands.edit", "delete, restore, relabel or merge episodes"),
     "view": ("neo_data.commands.view", "a dataset's report and episodes, in the browser"),
     "import": ("neo_data.commands.import_", "add the authors' collector folders to a dataset"),
     "export": ("neo_data.commands.export", "a dataset as LeRobot v2.1 or packed v3"),
