@@ -4,6 +4,7 @@ import pytest
 
 from neo_core.rig import Rig
 from neo_data import Dataset
+from neo_data.reading.actions import relative_to
 from neo_sim import seeds
 from neo_sim.env import TaskEnv
 from neo_sim.tasks.config import Task
@@ -98,3 +99,45 @@ def test_no_seed_is_in_both_ranges():
             "--seed must be"
             in neo("sim", "eval", "--task", "pour_ball", "--seed", first)[1]["error"]
         )
+
+
+def blind_take(folder, *options):
+    """With fields alone, which is quick."""
+    out, task = folder / "_".join(map(str, ("d", *options))), task_file(folder, streams=["force"])
+    status, result = neo(
+        "sim", "collect", "--task", task, "--episodes", 1, "--out", out, "--jobs", 1, *options
+    )
+    assert status == 0, result
+    return Dataset(out).episode(0)
+
+
+def test_nudges_move_the_arm_off_the_course_that_the_actions_keep_to(collected, tmp_path):
+    plain, nudged = Dataset(collected[0]).episode(0), blind_take(tmp_path, "--nudge-mm", 3)
+    assert nudged.record["simulation"]["nudge_m"] == 0.003
+    # The reach, which the expert plans before it starts.
+    off_m = {
+        key: abs(nudged[key][:30, :3] - plain[key][:30, :3]).max()
+        for key in ("observation.eef_pose", "action.eef_pose")
+    }
+    assert off_m["action.eef_pose"] < 1e-4
+    assert 1e-3 < off_m["observation.eef_pose"] < 1e-2
+
+
+def test_a_handheld_take_is_the_same_motion_in_a_frame_of_its_own(collected, tmp_path):
+    sent = Dataset(collected[0]).episode(0)["action.eef_pose"]
+    hand = blind_take(tmp_path, "--handheld")
+    state = hand["observation.state"]
+    assert Rig.parse(hand.record["rig"], "the record").embodiment == "tacumi"
+    assert "observation.eef_pose" not in hand.columns
+    assert (hand["action"][:-1] == state[1:]).all()
+    assert abs(state[1:, :3] - sent[:-1, :3]).max() > 0.1
+    assert relative_to(state[1], state[1:]) == pytest.approx(
+        relative_to(sent[0], sent[:-1]), abs=1e-5
+    )
+
+
+def test_measured_fields_name_their_converter_and_are_near_the_truth(collected, tmp_path):
+    true, measured = Dataset(collected[0]).episode(0), blind_take(tmp_path, "--measured-force")
+    assert measured.record["force"]["left_wrist_left"]["converter"] != "simulation"
+    press_n = [it["observation.wrench.left_wrist_left"][-1, 2] for it in (true, measured)]
+    assert 1e-4 < abs(press_n[1] / press_n[0] - 1) < 0.15
