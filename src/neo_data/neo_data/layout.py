@@ -5,6 +5,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ EPISODES_PER_TABLE = 100
 _NUMBERED = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 DATA_PATH = f"data/{_NUMBERED}.parquet"
 VIDEO_PATH = f"videos/{{video_key}}/{_NUMBERED}.mp4"
+
+# In place of `info.json` while episodes trade places. Every reader refuses it as a version.
+UNSETTLED = {"codebase_version": "an edit was cut short: run `neo edit DATASET finish`"}
 
 IMAGES, WRENCH, FRESH = keys.IMAGES, keys.WRENCH, keys.FRESH
 
@@ -78,8 +82,26 @@ class Layout:
 
     @property
     def work(self) -> Path:
-        """The writer's lock, drafts and caches. No reader needs it."""
+        """The writer's lock, drafts, caches and deleted episodes. No reader needs it."""
         return self.root / ".neo"
+
+    @property
+    def deleted(self) -> Path:
+        return self.root / "neo/deleted.json"
+
+    @property
+    def runs(self) -> Path:
+        """The cache behind the statistics."""
+        return self.work / "sorted"
+
+    @property
+    def rewritten(self) -> Path:
+        """For each edit a line with the first and last episode that open readers must not trust."""
+        return self.work / "rewritten"
+
+    def bin(self, digest: str) -> "Layout":
+        """Where a deleted episode's files wait, under the number that it had."""
+        return Layout(self.work / "deleted" / digest)
 
     def data(self, episode: int) -> Path:
         return self.root / DATA_PATH.format(**numbers(episode))
@@ -107,6 +129,13 @@ class Layout:
 
     def sources(self, episode: int) -> Path:
         return self.root / f"neo/sources/chunk-{episode // CHUNK_SIZE:03d}.txt"
+
+    def extras(self, episode: int, video_keys: Iterable[str], fingers: Iterable[str]) -> list[Path]:
+        """An episode's files that do not hold its number, so that a new name renumbers them."""
+        paths = [self.video(key, episode) for key in video_keys]
+        paths += [self.force(finger, episode) for finger in fingers]
+        kinds = self.frames, self.record, self.histograms, self.annotations
+        return paths + [kind(episode) for kind in kinds]
 
     def _numbered(self, folder: str, index: int, suffix: str) -> Path:
         return self.root / f"{folder}/{_NUMBERED.format(**numbers(index))}.{suffix}"

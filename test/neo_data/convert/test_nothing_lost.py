@@ -19,7 +19,7 @@ from neo_core.take import OPEN_MARK
 from neo_data.layout import Layout
 from support.bags import Recording, make_rig
 from support.converted import Episode, digests, neo
-from support.kills import convert_until_killed
+from support.kills import PRELOADED, convert_until_killed
 
 RIG = make_rig({"tactile_left": None, "tactile_right": None})
 NEO = sys.executable, "-m", "neo_bringup.cli"
@@ -67,7 +67,7 @@ def growth(tmp_path_factory):
 def test_fifty_kills_leave_whole_episodes_and_a_rerun_gives_a_clean_run(tmp_path, growth):
     before, bags, clean = growth
     context, out = multiprocessing.get_context("forkserver"), tmp_path / "out"
-    context.set_forkserver_preload(["neo_data.convert.run", "scipy.spatial.transform"])
+    context.set_forkserver_preload(PRELOADED)
 
     def run(**moment):
         shutil.rmtree(out, ignore_errors=True)

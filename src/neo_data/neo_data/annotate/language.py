@@ -50,6 +50,14 @@ def write_columns(edit: Edit, catalog: Catalog) -> None:
         change.commit()
 
 
+def with_columns(table: pa.Table, emptied: bool = False) -> pa.Table:
+    """One episode's rows, with empty language columns where it has none or is to lose its own."""
+    if emptied and PERSISTENT in table.column_names:
+        empty = pa.array([[]] * len(table), pa.list_(_ROW))
+        table = table.set_column(table.column_names.index(PERSISTENT), PERSISTENT, empty)
+    return _with_subtasks(table.combine_chunks().to_batches()[0], {})
+
+
 def has_subtasks(episode: Episode) -> bool:
     rows = episode.table[PERSISTENT][0].as_py() if PERSISTENT in episode.catalog.features else None
     return any(row["style"] == "subtask" for row in rows or ())

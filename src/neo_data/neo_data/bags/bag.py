@@ -12,7 +12,7 @@ from pathlib import Path
 
 import zstandard
 
-from neo_core.take import OPEN_MARK
+from neo_core.take import HELD_MARK, OPEN_MARK
 from neo_data.bags.mcap_file import McapFile
 from neo_data.bags.sqlite_file import SqliteFile
 from neo_data.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Message, Storage, unzstd
@@ -90,6 +90,15 @@ class Bag:
         """Whether a recorder, ours or another on this machine, is still writing it."""
         marks = {file.with_name(OPEN_MARK) for file in self.files}
         return any(map(_is_locked, marks)) or any(map(_is_open_for_writing, self.files))
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the operator can still mark or discard it at the recorder."""
+        return _is_locked(self.path / HELD_MARK)
+
+    @property
+    def lacks_files(self) -> bool:
+        return any(note.endswith("missing") for note in self._notes) or not self.files
 
     @cached_property
     def _survey(self) -> _Survey:

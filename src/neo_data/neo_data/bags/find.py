@@ -1,5 +1,6 @@
 """Which files make up which recording."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -52,19 +53,36 @@ def name_order(path: Path) -> list[str]:
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Bag]:
-    if folder.resolve() in seen:
+def folders_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """It and all that are searched with it, bar those that were seen."""
+    if (real := folder.resolve()) in seen:
         return
-    seen.add(folder.resolve())
-    entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    files = [path for path in entries if _STORAGE_NAME.fullmatch(path.name) and path.is_file()]
+    seen.add(real)
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if entry.is_dir()]
+    except OSError:  # Looking for its bags will say why.
+        names = []
+    yield folder
+    for name in names:
+        if not name.startswith(".") and name != "lost+found":
+            yield from folders_under(folder / name, seen)
+
+
+def bags_in(folder: Path) -> list[Bag]:
+    """Not those in its subfolders."""
+    try:
+        files = [p for p in folder.iterdir() if _STORAGE_NAME.fullmatch(p.name) and p.is_file()]
+    except FileNotFoundError:  # Discarded or archived just now.
+        return []
     if listed := metadata.read_metadata(folder):
-        yield _listed_bag(folder, files, listed)
-    elif bags := _loose_bags(folder, files):
-        yield from [_folder_bag(folder, bags[0])] if len(bags) == 1 else bags
-    for path in entries:
-        if path.is_dir() and path.name != "lost+found":
-            yield from _walk(path, seen)
+        return [_listed_bag(folder, files, listed)]
+    bags = _loose_bags(folder, files)
+    return [_folder_bag(folder, bags[0])] if len(bags) == 1 else bags
+
+
+def _walk(folder: Path, seen: set[Path]) -> list[Bag]:
+    return [bag for inner in folders_under(folder, seen) for bag in bags_in(inner)]
 
 
 def _folder_bag(folder: Path, bag: Bag) -> Bag:

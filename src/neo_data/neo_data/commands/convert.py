@@ -1,23 +1,31 @@
 """`neo convert`: add bags to a NeoData dataset."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from rich.progress import Progress
 
-from neo_core.command import Outcome, stderr
+from neo_core.command import Outcome, ended_as_by_ctrl_c, progress, stderr
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
 from neo_data.bags import find_bags
+from neo_data.convert.archive import Archive
+from neo_data.convert.background import Worker, lower_priority
 from neo_data.convert.engines import on_this_computer
 from neo_data.convert.episode import Options
+from neo_data.convert.following import find_discarded
 from neo_data.convert.run import Engine, Result, convert
+from neo_data.convert.watch import Watcher
 from neo_data.layout import Layout, read_json
 from neo_data.suggest import suggestion_for
+from neo_data.writing.editing import settled_info
+from neo_data.writing.writer import read_sources
 
 # In metres or radians. Normalising by less than this turns noise into signal.
 _LEAST_STD = 0.001
@@ -36,6 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     force("--recompute-force", action="store_true", help="remake those of bags already added")
     add("--jobs", type=int, metavar="N", help="cores to use; by default, all")
     add("--engine", choices=("local", "ray"), default="local", help="ray joins $RAY_ADDRESS")
+    add("--watch", action="store_true", help="go on converting finished takes, at low priority")
+    add("--archive", type=Path, metavar="FOLDER", help="move each bag here once it is read back")
     add("--suggest-rig", action="store_true", help="print a draft of the first bag's rig")
 
 
@@ -49,20 +59,65 @@ def run(args: Namespace) -> Outcome:
     rig = Rig.load(args.rig) if args.rig else None
     sensor = SensorProfile.load(args.sensor) if args.sensor else None
     options = Options(rig, args.task, sensor, not args.no_force, args.recompute_force)
-    if not (bags := find_bags(args.bags)):
+    archive = Archive(args.archive, args.bags, args.out) if args.archive else None
+    if args.watch:
+        return _outcome(Layout(args.out), _watch(args, options, archive), is_watching=True)
+    return _outcome(Layout(args.out), _once(args, options, archive))
+
+
+def _once(args: Namespace, options: Options, archive: Archive | None) -> list[Result]:
+    bags, discarded = (
+        find_bags(args.bags),
+        [] if args.recompute_force else find_discarded(args.bags),
+    )
+    # After a run that archived them all, the same command has nothing left to do.
+    if not bags and not ((archive or discarded) and Layout(args.out).info.exists()):
         raise NeoError(f"{', '.join(args.bags)}: no bag there; name a folder of .mcap or .db3 bags")
-    results = []
+    results, engine = [], _engine(args.engine)
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("converting", total=len(bags))
 
         def show(done: float) -> None:
             bar.update(task, completed=done)
 
-        for result in convert(bags, args.out, options, args.jobs, _engine(args.engine), show):
-            results.append(result)
-            for line in _lines(result):
-                stderr.print(line)
-    return _outcome(Layout(args.out), results)
+        for result in convert(bags, args.out, options, args.jobs, engine, show, discarded):
+            results.append(_shown(result))
+    if archive:
+        by_path = {str(bag.path): bag for bag in bags}
+        for slot in progress(range(len(results)), "archiving"):
+            if bag := by_path.get((result := results[slot]).bag):
+                results[slot] = archive.move(bag, result)
+                if results[slot] is not result:
+                    _shown(replace(results[slot], frames=None, findings=[]))
+    return results
+
+
+def _watch(args: Namespace, options: Options, archive: Archive | None) -> list[Result]:
+    if args.engine != "local" or args.recompute_force:
+        raise NeoError("--watch converts new takes here; leave out --engine and --recompute-force")
+    latest: dict[str, Result] = {}
+    cores = args.jobs or len(os.sched_getaffinity(0))
+    with (
+        suppress(KeyboardInterrupt),
+        ended_as_by_ctrl_c(),
+        Worker(cores) as worker,
+        Watcher(args.bags, args.out, options, worker.build, archive) as watcher,
+    ):
+        lower_priority()
+        stderr.print(f"Watching {', '.join(args.bags)} (Ctrl-C ends it)")
+        for result in watcher.forever():
+            was = latest.get(_shown(result).bag)
+            if was and was.status == "added" and result.status == "present":
+                result = replace(was, archived=result.archived)
+            latest[result.bag] = result
+    numbers = {digest: index for index, digest in enumerate(read_sources(Layout(args.out)))}
+    return [replace(it, episode_index=numbers.get(it.hash)) for it in latest.values()]
+
+
+def _shown(result: Result) -> Result:
+    for line in _lines(result):
+        stderr.print(line)
+    return result
 
 
 def _engine(name: str) -> Engine:
@@ -76,8 +131,10 @@ def _engine(name: str) -> Engine:
 def _lines(result: Result) -> Iterator[str]:
     if result.frames:
         yield f"{result.bag}: episode {result.episode_index}, {result.frames} frames"
-    elif result.message:
+    if result.message:
         yield f"{result.bag}: {result.message}"
+    if result.archived:
+        yield f"{result.bag}: read back, and moved to {result.archived}"
     for finding in result.findings[:_FINDINGS_SHOWN]:
         span = "" if finding["start_s"] is None else "{start_s:.2f} to {end_s:.2f} s"
         place = ", ".join(filter(None, (finding["stream"], span.format(**finding))))
@@ -86,18 +143,18 @@ def _lines(result: Result) -> Iterator[str]:
         yield f"  and {more} more findings, in --json and the episode's record"
 
 
-def _outcome(layout: Layout, results: list[Result]) -> Outcome:
+def _outcome(layout: Layout, results: list[Result], is_watching: bool = False) -> Outcome:
     counts = Counter(result.status for result in results)
-    info = read_json(layout.info) if layout.info.exists() else {}
+    info = settled_info(layout) if layout.info.exists() else {}
     episodes, frames = info.get("total_episodes", 0), info.get("total_frames", 0)
-    warnings = list(_narrow_dimensions(layout)) if counts["added"] else []
+    warnings = list(_narrow_dimensions(layout)) if counts["added"] and episodes else []
     for warning in warnings:
         stderr.print(f"warning: {warning}")
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     text = f"{layout.root}: {episodes} episodes, {frames} frames; bags: {tally}" if info else ""
     data = {"dataset": str(layout.root), "episodes": episodes, "frames": frames}
     data |= {"bags": [asdict(result) for result in results], "warnings": warnings}
-    return Outcome(text, data, ok=not counts["failed"])
+    return Outcome(text, data, ok=is_watching or not counts["failed"])
 
 
 def _narrow_dimensions(layout: Layout) -> Iterator[str]:

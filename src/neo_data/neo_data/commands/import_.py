@@ -119,12 +119,14 @@ def _import_folder(
 
 def _draft(writer: DatasetWriter, options: Options, folder: Path) -> tuple[str, Draft | None]:
     raw = RawEpisode(folder)
-    if (digest := raw.digest()) in writer.sources:
+    if (digest := raw.digest()) in writer.sources or digest in writer.deleted:
         return digest, None
     return digest, draft_of(raw, options, writer.new_draft_folder())
 
 
 def _add(writer: DatasetWriter, name: Path, digest: str, draft: Draft | None) -> Result:
+    if digest in writer.deleted and digest not in writer.sources:
+        return _result(name, "deleted", "its episode was deleted, so it is not added again")
     if draft is None or digest in writer.sources:
         index = writer.sources.index(digest)
         return _result(name, "present", f"already episode {index}", episode_index=index)

@@ -60,12 +60,16 @@ def run_job(job: Job, threads: int, advance: Advance = lambda _: None) -> Built:
         with threadpool_limits(1):
             draft = build(job.bag, job.options, job.dataset, folder, threads, advance)
         return Built(job.bag.digest, draft)
-    except (NeoError, OSError) as error:
+    except Exception as error:  # One bag must not end a night's conversion.
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise OSError(error.errno, os.strerror(error.errno)) from None
-        return Built(error=str(error))
-    except Exception as error:  # One bag must not end a night's conversion.
-        return Built(error=f"unexpected {type(error).__name__}: {error}; please report it")
+        return Built(error=cause_of(error))
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, NeoError | OSError):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error}; please report it"
 
 
 def ahead(jobs: Sequence[J], submit: Callable[[J], T], count: int) -> Iterator[T]:

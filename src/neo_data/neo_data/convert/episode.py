@@ -21,6 +21,7 @@ from neo_data.convert.footage import Camera, film
 from neo_data.convert.scan import Scan, Scanned, blaming, scanned
 from neo_data.layout import Layout, read_json
 from neo_data.writing import Draft, Force, Video
+from neo_data.writing.deleted import read_deleted
 from neo_data.writing.lerobot import read_rows
 from neo_data.writing.writer import read_sources
 from neo_force.converter import Converter
@@ -71,7 +72,8 @@ def build(
     folder.mkdir(parents=True)
     with scanned(bag, rig, folder) as scan:
         sources = read_sources(dataset)
-        if (bag.digest in sources) != options.recompute_force:
+        is_deleted = bag.digest not in sources and bag.digest in read_deleted(dataset)
+        if is_deleted or (bag.digest in sources) != options.recompute_force:
             return None
         task = options.task or (take.task if take else "")
         if not task.strip() and not options.recompute_force:

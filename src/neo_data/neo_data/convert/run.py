@@ -1,6 +1,5 @@
 """Many bags into one dataset."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -12,15 +11,18 @@ from typing import Any, Literal
 
 from neo_core.errors import NeoError
 from neo_core.rig import FINGERS
+from neo_core.take import read_marks
 from neo_data.bags import Bag
-from neo_data.convert import gels
+from neo_data.convert import following, gels
 from neo_data.convert.engines import DISK_FULL, Advance, Built, Job, Results, on_this_computer
 from neo_data.convert.episode import Options
 from neo_data.convert.findings import as_records
+from neo_data.convert.memo import recalled, remember
 from neo_data.layout import read_json
 from neo_data.writing import DatasetWriter, Draft
 
 Engine = Callable[[Sequence[Job], int, Advance], Results]
+Status = Literal["added", "recomputed", "present", "deleted", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,14 @@ class Result:
     """What became of one bag."""
 
     bag: str
-    status: Literal["added", "recomputed", "present", "skipped", "failed"]
+    status: Status
     episode_index: int | None = None
     frames: int | None = None
     message: str = ""
     findings: list[dict[str, Any]] = field(default_factory=list)
+    # The episode's source hash, which stays when its number changes.
+    hash: str = ""
+    archived: str | None = None
 
 
 def convert(
@@ -42,10 +47,17 @@ def convert(
     cores: int | None = None,
     engine: Engine = on_this_computer,
     progress: Callable[[float], None] = lambda _: None,
+    discarded: Sequence[Bag] = (),
 ) -> Iterator[Result]:
-    """Add an episode for each new bag, in order. `progress` gets the number of bags done so far."""
+    """Add an episode for each new bag, in order, and delete any of the takes in `discarded`.
+
+    `progress` gets the number of bags done so far.
+    """
     try:
         with DatasetWriter(out) as writer:
+            for bag, item in following.delete_discarded(writer, discarded, bags):
+                text = f"was discarded, so episode {item.episode_index} is deleted"
+                yield Result(str(bag.path), "deleted", message=text, hash=item.hash)
             run = _Run(writer, options, progress)
             built = run.build(bags, engine, cores or len(os.sched_getaffinity(0)))
             with closing(built):
@@ -120,43 +132,44 @@ class _Run:
         """The result for a bag that need not be read."""
         if bag.is_recording:
             return Result(str(bag.path), "skipped", message="still being recorded")
-        memo = self._memo(bag)
-        digest = memo.read_text() if memo and memo.exists() else ""
-        if digest in self._episodes and not self._options.recompute_force:
-            return self._present(bag, digest)
-        return None
+        digest = recalled(self._writer.layout, bag)
+        return None if self._options.recompute_force else self._known(bag, digest)
 
-    def _memo(self, bag: Bag) -> Path | None:
-        """Where the digest of these very files is remembered, to spare a rerun reading them."""
+    def _known(self, bag: Bag, digest: str) -> Result | None:
+        """The result for a bag that has an episode, or had one."""
+        writer, notes = self._writer, []
         try:
-            files = [(file.resolve(), file.stat()) for file in bag.files]
-        except OSError:
-            return None
-        key = repr([(path, stat.st_size, stat.st_ctime_ns) for path, stat in files])
-        return self._writer.layout.work / "seen" / hashlib.sha256(key.encode()).hexdigest()
+            if digest not in self._episodes and following.restore_if_back(writer, digest):
+                self._episodes = {digest: index for index, digest in enumerate(writer.sources)}
+                notes.append(f"is no longer discarded, and is episode {len(writer.sources) - 1}")
+            if digest in self._episodes:
+                notes.append(following.update_marks(writer, self._episodes[digest], bag))
+                return self._present(bag, digest, notes)
+        except NeoError as error:
+            return Result(str(bag.path), "failed", message=str(error))
+        return Result(str(bag.path), "deleted", hash=digest) if digest in writer.deleted else None
 
     def _outcome(self, bag: Bag, built: Built) -> Result | tuple[Bag, Draft]:
         if built.error:
             return Result(str(bag.path), "failed", message=built.error)
-        if memo := self._memo(bag):
-            memo.parent.mkdir(exist_ok=True)
-            memo.write_text(built.digest)
-        if self._options.recompute_force and built.draft is None:
+        remember(self._writer.layout, bag, built.digest)
+        if not self._options.recompute_force and (result := self._known(bag, built.digest)):
+            return result
+        if built.draft is None:
             return Result(str(bag.path), "skipped", message="not in the dataset")
-        is_known = built.digest in self._episodes and not self._options.recompute_force
-        if built.draft is None or is_known:
-            return self._present(bag, built.digest)
         return bag, built.draft
 
-    def _present(self, bag: Bag, digest: str) -> Result:
-        episode, options, message = self._episodes[digest], self._options, ""
+    def _present(self, bag: Bag, digest: str, notes: list[str]) -> Result:
+        episode, options = self._episodes[digest], self._options
         if options.rig or options.task or options.sensor:
-            message = _unapplied(options, read_json(self._writer.layout.record(episode)))
-        return Result(str(bag.path), "present", episode, message=message)
+            notes.append(_unapplied(options, read_json(self._writer.layout.record(episode))))
+        message = "; ".join(filter(None, notes))
+        return Result(str(bag.path), "present", episode, message=message, hash=digest)
 
     def _add(self, bag: Bag, draft: Draft) -> Result:
         try:
             draft.check_fits(self._writer.layout)
+            draft.record.update(following.marked(draft.record, read_marks(bag.path)))
         except NeoError as error:
             return Result(str(bag.path), "failed", message=str(error))
         self._compare_gels(draft, len(self._writer.sources))
@@ -196,4 +209,5 @@ def _apart(rig: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _made(bag: Bag, status: Literal["added", "recomputed"], episode: int, draft: Draft) -> Result:
-    return Result(str(bag.path), status, episode, len(draft), findings=draft.record["findings"])
+    findings, digest = draft.record["findings"], draft.record["source"]["hash"]
+    return Result(str(bag.path), status, episode, len(draft), findings=findings, hash=digest)

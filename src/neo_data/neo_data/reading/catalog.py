@@ -1,5 +1,6 @@
 """What a dataset holds and where: `info.json` and the episode table."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
-from neo_data.layout import CODEBASE_VERSION, Layout, read_json
+from neo_data.layout import CODEBASE_VERSION, UNSETTLED, Layout, read_json
 
 
 def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
@@ -22,12 +23,18 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
         raise NeoError(f"{path}: cannot be read ({error}); restore it from a copy") from None
 
 
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.access(path, os.R_OK) else 0  # noqa: PTH202
+
+
 class Catalog:
     """A snapshot: episodes added after it was made are not in it. `place` is a row of the table."""
 
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).absolute()
         self.layout = Layout(self.root)
+        self._log = str(self.layout.rewritten)
+        self._logged = _size(self._log)
         self.info = self._read_info()
         self.features: dict[str, dict[str, Any]] = self.info["features"]
         self.fps: float = self.info["fps"]
@@ -45,6 +52,18 @@ class Catalog:
         if place == len(self) or self.indices[place] != episode:
             raise NeoError(f"{self.root}: no episode {episode} among its {len(self)}")
         return place
+
+    def is_current(self, place: int) -> bool:
+        """After `neo edit`, the files under an episode's number may be another's."""
+        if _size(self._log) <= self._logged:
+            return True
+        edits = self.layout.rewritten.read_bytes()[self._logged :].splitlines()
+        spans = (map(int, line.split()) for line in edits)
+        return not any(first <= self.indices[place] <= last for first, last in spans)
+
+    def check_current(self, place: int) -> None:
+        if not self.is_current(place):
+            raise NeoError(f"{self.root}: was edited after it was opened; open it again")
 
     def data_file(self, place: int) -> Path:
         return self._file(self.info["data_path"], "data", place)
@@ -68,6 +87,7 @@ class Catalog:
         return dict(zip(table["task_index"].to_pylist(), table[text].to_pylist(), strict=True))
 
     def _file(self, pattern: str, prefix: str, place: int, **names: str) -> Path:
+        self.check_current(place)
         numbers = {n: self._columns[f"{prefix}/{n}"][place] for n in ("chunk_index", "file_index")}
         return self.root / pattern.format(**numbers, **names)
 
@@ -77,7 +97,11 @@ class Catalog:
             inner = [info.parents[1].name for info in sorted(self.root.glob("*/meta/info.json"))]
             remedy = f"name one of {', '.join(inner)} in it" if inner else "name a dataset's root"
             raise NeoError(f"{self.root}: has no meta/info.json; {remedy}")
-        info = read_json(path)
+        while (info := read_json(path)) == UNSETTLED:
+            from neo_data.writing.editing import settled_info  # Late, as readers seldom need it.
+
+            settled_info(self.layout)
+            self._logged = _size(self._log)
         found = info.get("codebase_version") if isinstance(info, dict) else None
         if str(found).split(".")[0] != CODEBASE_VERSION.split(".")[0]:
             raise NeoError(

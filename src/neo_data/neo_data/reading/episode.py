@@ -74,6 +74,7 @@ class Episode:
     @property
     def record(self) -> dict[str, Any]:
         """Provenance, labels and findings. Empty where Neo did not write the episode."""
+        self.catalog.check_current(self.place)
         return _document(self.catalog.layout.record(self.index))
 
     @property
@@ -84,6 +85,7 @@ class Episode:
     @property
     def annotation_record(self) -> dict[str, Any]:
         """The segments with what made them. Empty where the episode is not annotated."""
+        self.catalog.check_current(self.place)
         return _document(self.catalog.layout.annotations(self.index))
 
     def window(self, key: str) -> Window:
@@ -105,6 +107,7 @@ class Episode:
             root = self.catalog.root
             raise NeoError(f"{root}: has no force fields; add them with `neo force {root}`")
         self._check(finger, list(self.catalog.force_units))
+        self.catalog.check_current(self.place)
         path = self.catalog.layout.force(finger, self.index)
         file = _fields.get(version(path), lambda: FieldFile(path))
         if len(file) != len(self):

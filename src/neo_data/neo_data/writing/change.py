@@ -2,12 +2,15 @@
 
 The new files are written to a folder of their own, which one rename makes the pending change. They
 then move into place, `info.json` last. If that is cut short, the next writer finishes it.
+
+A change that renumbers episodes has no order in which each step is a right dataset. So it first
+puts a notice in place of `info.json`, and a reader that meets the notice finishes the change.
 """
 
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,9 +18,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from neo_data.layout import Layout, json_bytes
+from neo_data.layout import UNSETTLED, Layout, json_bytes, read_json
 
 _PART_ROWS = 2048
+_PLAN, _NOTICE, _REMOVED = "plan.json", "notice.json", "removed"
+# LeRobot takes every table that it finds, so whatever a table names must be there before it.
+_ORDER = (".neo", "videos", "neo", "data", "meta")
 
 
 class Change:
@@ -26,6 +32,7 @@ class Change:
     def __init__(self, dataset: Layout, folder: Path) -> None:
         self._dataset = dataset
         self.staged = Layout(folder)
+        self._taken: list[tuple[str, str]] = []
 
     def write(self, path: Path, content: bytes) -> None:
         _made_room(path).write_bytes(content)
@@ -64,29 +71,74 @@ class Change:
     def move(self, source: Path, path: Path) -> None:
         source.rename(_made_room(path))
 
-    def commit(self) -> None:
-        for path in self.staged.root.rglob("*"):
-            _sync(path)
+    def take(self, source: Path, path: Path | None) -> None:
+        """On commit, the dataset's own file or folder moves to this staged path, or is removed."""
+        path = path or self.staged.root / _REMOVED / str(len(self._taken))
+        self._taken.append((_under(self._dataset.root, source), _under(self.staged.root, path)))
+
+    def commit(self, rewritten: tuple[int, int] | None = None) -> None:
+        """`rewritten` is the first and last episode whose files only agree once all have moved."""
+        if self._taken or rewritten:
+            plan = {"format": 1, "taken": self._taken, "rewritten": rewritten}
+            self.write_numbers(self.staged.root / _PLAN, plan)
+        if rewritten:
+            self.write_json(self.staged.root / _NOTICE, UNSETTLED)
+        for path in (self.staged.root, *self.staged.root.rglob("*")):
+            sync(path)
         self.staged.root.rename(self._dataset.work / "pending")
-        _sync(self._dataset.work)
-        finish_pending(self._dataset)
+        try:
+            sync(self._dataset.work)
+            finish_pending(self._dataset)
+        except KeyboardInterrupt:
+            finish_pending(self._dataset)
+            raise
 
 
 def finish_pending(dataset: Layout) -> None:
     pending = Layout(dataset.work / "pending")
     if not pending.root.exists():
         return
-    # LeRobot takes every table that it finds, so whatever a table names must be there before it.
-    order = {"videos": 0, "neo": 1, "data": 2, "meta": 3}
-    files = [path.relative_to(pending.root) for path in pending.root.rglob("*") if path.is_file()]
-    files.sort(key=lambda path: order[path.parts[0]])
-    last = pending.info.relative_to(pending.root)
-    for group in ([path for path in files if path != last], [last] * (last in files)):
-        for path in group:
-            (pending.root / path).replace(_made_room(dataset.root / path))
-        for folder in {folder for path in group for folder in path.parents}:
-            _sync(dataset.root / folder)
+    if (pending.root / _PLAN).exists():
+        _take_out(dataset, pending.root)
+    files = [
+        os.path.join(_under(pending.root, folder), name)  # noqa: PTH118
+        for part in _ORDER
+        for folder, _, names in os.walk(pending.root / part)
+        for name in names
+    ]
+    last = _under(pending.root, pending.info)
+    for group in ([name for name in files if name != last], [last] * (last in files)):
+        _rename(pending.root, dataset.root, [(name, name) for name in group])
     shutil.rmtree(pending.root)
+
+
+def _take_out(dataset: Layout, pending: Path) -> None:
+    """Nothing moves in until the plan is gone, so a file under an old name is the old file."""
+    plan = read_json(pending / _PLAN)
+    if (pending / _NOTICE).exists():
+        _rename(pending, dataset.root, [(_NOTICE, _under(dataset.root, dataset.info))])
+    if plan["rewritten"]:
+        with dataset.rewritten.open("a") as log:
+            print(*plan["rewritten"], file=log)
+    left = [move for move in plan["taken"] if os.access(f"{dataset.root}/{move[0]}", os.F_OK)]
+    _rename(dataset.root, pending, left)
+    (pending / _PLAN).unlink()
+    sync(pending)
+
+
+def _rename(source: Path, target: Path, moves: Sequence[Sequence[str]]) -> None:
+    """With names as text, since deleting an early episode moves a hundred thousand files."""
+    folders = {Path(name) for name in {new.rpartition("/")[0] for _, new in moves}}
+    for folder in folders:
+        (target / folder).mkdir(parents=True, exist_ok=True)
+    for old, new in moves:
+        os.replace(f"{source}/{old}", f"{target}/{new}")  # noqa: PTH105
+    for folder in {part for inner in folders for part in (inner, *inner.parents)}:
+        sync(target / folder)
+
+
+def _under(root: Path, path: Path | str) -> str:
+    return str(path).removeprefix(f"{root}/")
 
 
 def _made_room(path: Path) -> Path:
@@ -94,7 +146,7 @@ def _made_room(path: Path) -> Path:
     return path
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

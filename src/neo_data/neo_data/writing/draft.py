@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
-from neo_data.layout import WRENCH, Layout, read_json
+from neo_data.layout import WRENCH, Layout
+from neo_data.writing.editing import settled_info
 from neo_data.writing.lerobot import language_features
 from neo_observe.keys import FPS
 from neo_observe.state import Column
@@ -85,32 +86,37 @@ class Draft:
             return
         ours, theirs = self.force_units(), layout.force_units()
         # Other units mean other wrenches, and have a remedy of their own.
-        differences = self._differences(read_json(layout.info), any_force or ours != theirs)
-        if difference := next(differences, None):
+        any_wrench = any_force or ours != theirs
+        found = differences(self.robot_type, self.features(), settled_info(layout), any_wrench)
+        if difference := next(found, None):
             raise NeoError(f"does not fit {layout.root}: {difference}; convert it to a new dataset")
         if ours != theirs and not any_force:
             raise NeoError(
-                f"would have {_describe(ours)}, but {layout.root} has {_describe(theirs)}; use the "
-                "same --sensor or --no-force, or change the whole dataset with --recompute-force"
+                f"would have {force_kind(ours)}, but {layout.root} has {force_kind(theirs)}; use "
+                "the same --sensor or --no-force, or change the whole dataset with "
+                "--recompute-force"
             )
 
-    def _differences(self, info: dict[str, Any], any_wrench: bool) -> Iterator[str]:
-        if info["robot_type"] != self.robot_type:
-            yield f"it is from a {self.robot_type}, and the dataset from a {info['robot_type']}"
-        ours, theirs = self.features(), info["features"]
-        for key in sorted(ours.keys() ^ (theirs.keys() - language_features(info))):
-            if not (any_wrench and key.startswith(WRENCH)):
-                yield f"only {'it' if key in ours else 'the dataset'} has {key}"
-        for key in [key for key in ours if key in theirs]:
-            here, there = (
-                feature[key] | feature[key].get("info", {}) for feature in (ours, theirs)
-            )
-            for name in ("shape", "dtype", "names", "video.codec"):
-                if here.get(name) != there.get(name):
-                    yield f"{key} has {name} {here.get(name)}, not {there.get(name)}"
+
+def differences(
+    robot_type: str, ours: dict[str, Any], info: dict[str, Any], any_wrench: bool = False
+) -> Iterator[str]:
+    """How an episode with these features differs from the dataset that `info` describes."""
+    if info["robot_type"] != robot_type:
+        yield f"it is from a {robot_type}, and the dataset from a {info['robot_type']}"
+    theirs = info["features"]
+    language = language_features({"features": ours | theirs})
+    for key in sorted((ours.keys() ^ theirs.keys()) - language.keys()):
+        if not (any_wrench and key.startswith(WRENCH)):
+            yield f"only {'it' if key in ours else 'the dataset'} has {key}"
+    for key in [key for key in ours if key in theirs]:
+        here, there = (feature[key] | feature[key].get("info", {}) for feature in (ours, theirs))
+        for name in ("shape", "dtype", "names", "video.codec"):
+            if here.get(name) != there.get(name):
+                yield f"{key} has {name} {here.get(name)}, not {there.get(name)}"
 
 
-def _describe(units: dict[str, str]) -> str:
+def force_kind(units: dict[str, str]) -> str:
     names = {"N": "newtons", "relative": "relative units"}
     kinds = " and ".join(names[unit] for unit in units.values())
     kinds = names[next(iter(units.values()))] if len(set(units.values())) == 1 else kinds

@@ -1,16 +1,19 @@
 """The right to change a dataset, which one process holds at a time."""
 
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from neo_core.command import stderr
-from neo_data.layout import Layout
+from neo_core.errors import NeoError
+from neo_data.layout import UNSETTLED, Layout, read_json
 from neo_data.writing.change import Change, finish_pending
 
 
@@ -28,6 +31,17 @@ class Edit:
 
     def change(self) -> Change:
         return Change(self.layout, self.new_folder())
+
+
+def settled_info(layout: Layout) -> Any:
+    """`info.json`, once an edit that is under way has ended, or one that was cut short is done."""
+    while (info := read_json(layout.info)) == UNSETTLED:
+        with suppress(Timeout), FileLock(layout.work / "lock", timeout=0):
+            finish_pending(layout)
+            if read_json(layout.info) == UNSETTLED:
+                raise NeoError(f"{layout.root}: was copied during an edit; copy it again")
+        time.sleep(0.02)
+    return info
 
 
 @contextmanager

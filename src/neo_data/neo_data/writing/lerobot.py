@@ -85,6 +85,10 @@ def read_table(path: Path) -> pa.Table:
 
 
 def read_rows(path: Path) -> Arrays:
+    return as_arrays(read_table(path))
+
+
+def as_arrays(table: pa.Table) -> Arrays:
     """All but the language columns."""
 
     def array(column: pa.Array) -> NDArray[Any]:
@@ -92,7 +96,6 @@ def read_rows(path: Path) -> Arrays:
             return column.to_numpy(zero_copy_only=False)
         return column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), -1)
 
-    table = read_table(path)
     keys = [field.name for field in table.schema if not pa.types.is_list(field.type)]
     return {key: array(table[key].combine_chunks()) for key in keys}
 

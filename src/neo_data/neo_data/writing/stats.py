@@ -25,6 +25,12 @@ def describe(values: NDArray[Any]) -> dict[str, Any]:
     return summary(np.quantile(table, SHARES, axis=0), table.mean(0), table.std(0), len(table))
 
 
+def describe_steps(first: int, count: int, step: int = 1) -> dict[str, Any]:
+    """Of `count` evenly spaced values."""
+    quantiles, spread = first + step * SHARES[:, None] * (count - 1), ((count**2 - 1) / 12) ** 0.5
+    return summary(quantiles, [first + step * (count - 1) / 2], [step * spread], count)
+
+
 def describe_colours(histogram: NDArray[np.int64], frames: int) -> dict[str, Any]:
     """On a scale of 0 to 1, shaped (3, 1, 1)."""
     levels, total = np.arange(256) / 255, max(histogram[0].sum(), 1)

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.schema import write_atomically
-from neo_data.writing.stats import SHARES, Stats, describe_colours, summary
+from neo_data.layout import MAX_EPISODES
+from neo_data.writing.stats import SHARES, Stats, describe_colours, describe_steps, summary
 
 Episode = tuple[Mapping[str, NDArray[Any]], Mapping[str, NDArray[np.int64]]]
 
@@ -91,19 +92,32 @@ class Totals:
 
     def __init__(self, folder: Path, load: Callable[[int], Episode]) -> None:
         self._folder, self._load = folder, load
+        self._unchanged, self._staged = MAX_EPISODES, folder
+
+    def divert(self, unchanged: int, staged: Path) -> None:
+        """Forget the runs past so many episodes, and keep their new ones apart until committed."""
+        self._unchanged, self._staged = unchanged, staged
+        self.forget(range(unchanged, MAX_EPISODES))
+
+    def forget(self, episodes: range) -> None:
+        for path in self._folder.glob("[0-9]*+*"):
+            start, size = map(int, path.stem.split("+"))
+            if start < episodes.stop and episodes.start < start + size:
+                path.unlink()
 
     def stats(self, episodes: int, last: Episode) -> Stats:
         """Of the dataset's first `episodes` and one more."""
         spans = list(_cover(episodes))
         runs = [*(self._run(*span) for span in spans), _Run.of(last)]
         kept = {self._path(*span).stem for span in spans}
-        for path in self._folder.glob("*"):
+        for path in {*self._folder.glob("*"), *self._staged.glob("*")}:
             if path.stem not in kept:
                 path.unlink()
         return _stats(runs, *last)
 
     def _path(self, start: int, size: int) -> Path:
-        return self._folder / f"{start}+{size}.f32"
+        folder = self._folder if start + size <= self._unchanged else self._staged
+        return folder / f"{start}+{size}.f32"
 
     def _run(self, start: int, size: int) -> _Run:
         if size == 1:
@@ -154,6 +168,7 @@ def _stats(runs: list[_Run], rows: Mapping[str, Any], histograms: Mapping[str, A
     stop = 0
     for key in _keys(rows):
         span = slice(stop, stop := stop + rows[key][0].size)
-        stats[key] = summary(quantiles[:, span], sums["mean"][span], std[span], count)
-    spread = ((count**2 - 1) / 12) ** 0.5
-    return stats | {"index": summary(places[:, None], [(count - 1) / 2], [spread], count)}
+        # LeRobot normalises every column that has statistics, and fails on booleans.
+        if rows[key].dtype != bool:
+            stats[key] = summary(quantiles[:, span], sums["mean"][span], std[span], count)
+    return stats | {"index": describe_steps(0, count)}

@@ -24,20 +24,26 @@ from neo_data.layout import (
 from neo_data.quality.files import stamp
 from neo_data.writing import lerobot
 from neo_data.writing.change import Change
+from neo_data.writing.deleted import Deleted, read_deleted
 from neo_data.writing.draft import Draft
-from neo_data.writing.editing import editing
+from neo_data.writing.editing import editing, settled_info
 from neo_data.writing.stats import describe_episode
 from neo_data.writing.totals import Episode, Totals
 
 
 def read_sources(layout: Layout) -> list[str]:
     """Each episode's source hash."""
-    count = read_json(layout.info)["total_episodes"] if layout.info.exists() else 0
-    files = [layout.sources(first) for first in range(0, count, CHUNK_SIZE)]
-    hashes = [line for path in files if path.exists() for line in path.read_text().split()]
-    if len(hashes) < count or (count and not layout.data(count - 1).exists()):
-        raise NeoError(f"{layout.root}: Neo did not write this dataset; convert to a new one")
-    return hashes[:count]
+    if not layout.info.exists():
+        return []
+    while True:
+        count, hashes = (info := settled_info(layout))["total_episodes"], []
+        with suppress(FileNotFoundError):
+            for first in range(0, count, CHUNK_SIZE):
+                hashes += layout.sources(first).read_text().split()
+        if len(hashes) >= count and (not count or layout.data(count - 1).exists()):
+            return hashes[:count]
+        if read_json(layout.info) == info:  # Or else an edit came between.
+            raise NeoError(f"{layout.root}: Neo did not write this dataset; convert to a new one")
 
 
 class DatasetWriter:
@@ -45,9 +51,11 @@ class DatasetWriter:
 
     def __init__(self, root: Path) -> None:
         self.layout = Layout(root.absolute())
-        self._sorted = self.layout.work / "sorted"
+        self._sorted = self.layout.runs
         self._exit = ExitStack()
         self.sources: list[str] = []
+        # By source hash: the episodes that were deleted, and must not be added again.
+        self.deleted: dict[str, Deleted] = {}
         self.frames = 0
         self._language: dict[str, Any] = {}
 
@@ -59,25 +67,30 @@ class DatasetWriter:
         elif any(root.glob("[!.]*")) and not work.exists():
             raise NeoError(f"{root}: holds other files and no dataset; name a new or empty folder")
         with ExitStack() as stack:
-            self._edit = stack.enter_context(editing(root))
+            self.edit = stack.enter_context(editing(root))
             stack.callback(self._tidy)
-            self.sources = read_sources(self.layout)
-            if self.sources:
-                info = read_json(self.layout.info)
-                self.frames, self._language = info["total_frames"], lerobot.language_features(info)
-            elif any(root.glob("data/*/*")):
-                raise NeoError(f"{self.layout.info}: missing; restore it, or use a new folder")
-            else:
-                shutil.rmtree(self._sorted, ignore_errors=True)
+            self.reload()
             self._exit = stack.pop_all()
         return self
+
+    def reload(self) -> None:
+        """After a change through `edit`."""
+        self.sources, self.deleted = read_sources(self.layout), read_deleted(self.layout)
+        self.frames, self._language = 0, {}
+        if self.sources:
+            info = read_json(self.layout.info)
+            self.frames, self._language = info["total_frames"], lerobot.language_features(info)
+        elif any(self.layout.root.glob("data/*/*")):
+            raise NeoError(f"{self.layout.info}: missing; restore it, or use a new folder")
+        else:
+            shutil.rmtree(self._sorted, ignore_errors=True)
 
     def __exit__(self, *_: object) -> None:
         self._exit.close()
 
     def new_draft_folder(self) -> Path:
         """A name for one. All are removed when the writer closes, or when the next one opens."""
-        return self._edit.new_folder()
+        return self.edit.new_folder()
 
     def add(self, draft: Draft) -> int:
         """Add an episode, whole or not at all, and return its index."""
@@ -85,7 +98,7 @@ class DatasetWriter:
         episode = len(self.sources)
         if episode == MAX_EPISODES:
             raise NeoError(f"{self.layout.root}: full at {episode:,} episodes; start another")
-        change = self._edit.change()
+        change = self.edit.change()
         new, task = change.staged, draft.record["task"]
         tasks = self._tasks()
         if task not in tasks:
@@ -116,7 +129,7 @@ class DatasetWriter:
 
     def replace_force(self, drafts: Iterable[tuple[int, Draft]]) -> None:
         """Give these episodes their drafts' force fields and wrenches, all together or none."""
-        change = self._edit.change()
+        change = self.edit.change()
         episodes, units, count = set(), set(), len(self.sources)
         for episode, draft in drafts:
             old = lerobot.read_rows(self.layout.data(episode))
@@ -192,7 +205,7 @@ class DatasetWriter:
 
     def _tidy(self) -> None:
         """A writer that added nothing to a new dataset leaves nothing."""
-        if not any(self.layout.root.glob("[!.]*")):
+        if not any(self.layout.root.glob("[!.]*")) and not (self.layout.work / "watch").exists():
             shutil.rmtree(self.layout.work, ignore_errors=True)
             with suppress(OSError):
                 self.layout.root.rmdir()

@@ -1,0 +1,190 @@
+"""Moving bags out of the way, once their episode has been read back."""
+
+import errno
+import filecmp
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from neo_core.errors import NeoError
+from neo_data.bags import Bag, find_bags
+from neo_data.bags.find import folders_under
+from neo_data.convert import following
+from neo_data.convert.run import Result
+from neo_data.edit.labels import write_records
+from neo_data.layout import Layout, read_json
+from neo_data.quality.files import stamp
+from neo_data.reading.catalog import Catalog, read_parquet
+from neo_data.reading.episode import Episode
+from neo_data.reading.video import Cursor
+from neo_data.writing import DatasetWriter
+from neo_data.writing.change import sync
+from neo_data.writing.writer import read_sources
+
+# Hidden names, which no search for bags enters.
+_ARRIVING, _LEAVING = ".{}.arriving", ".{}.archived"
+_FIELDS_AT_ONCE = 256
+
+
+class Archive:
+    """Each bag keeps its path under the folder that it was found in."""
+
+    def __init__(self, folder: Path, searched: Sequence[str | Path], dataset: Path) -> None:
+        self._folder, self._layout = folder.resolve(), Layout(dataset.absolute())
+        self._searched = [Path(path).resolve() for path in searched]
+        self._catalog: Catalog | None = None
+        self._sources: list[str] = []
+        for other in (*self._searched, dataset.resolve()):
+            if self._folder.is_relative_to(other):
+                raise NeoError(f"{folder}: lies in {other}; give --archive a folder outside it")
+        if not (self._folder.is_dir() or (not folder.exists() and self._folder.parent.is_dir())):
+            raise NeoError(f"{folder}: no such folder; make it, or mount its drive")
+        self._folder.mkdir(exist_ok=True)
+        seen: set[Path] = set()
+        for root in [root for root in self._searched if root.is_dir()]:
+            for inner in folders_under(root, seen):
+                for left in inner.glob(_LEAVING.format("*")):
+                    _remove(left)
+
+    def move(self, bag: Bag, result: Result) -> Result:
+        """Only a bag that has an episode is moved."""
+        if result.status not in ("added", "present", "recomputed"):
+            return result
+        if why := self._reason_to_leave(bag):
+            return replace(result, message=f"not archived, as {why}")
+        try:
+            read_back(self._episode(result.hash), result.hash)
+            target = self._target(bag.path)
+            self._note(bag, result.hash, target)
+            move_safely(bag.path, target)
+        except (NeoError, OSError) as error:
+            return replace(result, status="failed", message=f"not archived: {error}")
+        return replace(result, archived=str(target))
+
+    def _reason_to_leave(self, bag: Bag) -> str:
+        if bag.is_held:
+            return "the recorder can still mark or discard it"
+        if bag.path.is_symlink() or any(file.is_symlink() for file in bag.files):
+            return "it is only linked to from here"
+        if bag.path.is_file():
+            return "its files have no folder of their own" * (len(bag.files) > 1)
+        kept = self._layout.root.resolve(), Path.cwd()
+        is_shared = any(path.is_relative_to(bag.path.resolve()) for path in kept)
+        return "its folder holds other work" * (is_shared or len(find_bags([bag.path])) > 1)
+
+    def _episode(self, digest: str) -> Episode:
+        sources = read_sources(self._layout)
+        if digest not in sources:
+            raise NeoError("its episode was deleted just now")
+        catalog = self._catalog
+        if not catalog or sources != self._sources or not catalog.is_current(sources.index(digest)):
+            catalog = self._catalog = Catalog(self._layout.root)
+            self._sources = sources
+        return Episode(catalog, catalog.place(sources.index(digest)))
+
+    def _target(self, path: Path) -> Path:
+        if not self._folder.is_dir():
+            raise NeoError(f"{self._folder} is gone; is its drive mounted?")
+        path = path.resolve()
+        root = next((root for root in self._searched if root in path.parents), path.parent)
+        target = self._folder / path.relative_to(root)
+        if target == path or (target.exists() and not _are_equal(path, target)):
+            raise NeoError(f"{target} exists already; rename one of them")
+        return target
+
+    def _note(self, bag: Bag, digest: str, target: Path) -> None:
+        """The last marks, and where the bag can be found."""
+        with DatasetWriter(self._layout.root) as writer:
+            if digest not in writer.sources:
+                raise NeoError("its episode was deleted just now")
+            following.update_marks(writer, index := writer.sources.index(digest), bag)
+            record = read_json(self._layout.record(index))
+            record["source"]["archived"] = str(target).encode(errors="replace").decode()
+            write_records(writer, {index: record})
+
+
+def read_back(episode: Episode, digest: str) -> None:
+    """Every row, frame and field, from the disk and not from the system's cache."""
+    catalog, layout, count = episode.catalog, episode.catalog.layout, len(episode)
+    paths = layout.extras(episode.index, catalog.video_keys, catalog.force_units)
+    for path in filter(Path.exists, [layout.data(episode.index), *paths]):
+        _uncache(path)
+    record = episode.record
+    if record.get("source", {}).get("hash") != digest:
+        raise NeoError(f"{layout.record(episode.index)}: missing, or another episode's")
+    if not len(episode.table) == len(read_parquet(layout.frames(episode.index))) == count:
+        raise NeoError(f"{layout.frames(episode.index)}: lacks rows")
+    for key in catalog.video_keys:
+        window = episode.window(key)
+        is_same = stamp(window.path) == record.get("videos", {}).get(key)
+        if not is_same or sum(1 for _ in Cursor().frames(window, count)) != count:
+            raise NeoError(f"{window.path}: is not the video that was written")
+    for finger in catalog.force_units:
+        for start in range(0, count, _FIELDS_AT_ONCE):
+            episode.fields(finger, range(start, min(start + _FIELDS_AT_ONCE, count)))
+
+
+def move_safely(source: Path, target: Path) -> None:
+    """At every moment, one of the two is whole. A target that exists must equal the source."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not target.exists():
+        try:
+            source.rename(target)
+            return sync(target.parent)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+        _copy(source, target)
+    for folder in (target.parent, target.parent.parent):
+        sync(folder)
+    _remove(leaving := source.with_name(_LEAVING.format(source.name)))
+    return _remove(source.rename(leaving))
+
+
+def _copy(source: Path, target: Path) -> None:
+    _remove(arriving := target.with_name(_ARRIVING.format(target.name)))
+    try:
+        for path in _contents(source):
+            copy = arriving / path.relative_to(source)
+            if path.is_dir():
+                copy.mkdir()
+            else:
+                shutil.copyfile(path, copy)
+        for path in _contents(arriving):
+            sync(path)
+            _uncache(path)
+        if not _are_equal(source, arriving):
+            raise NeoError(f"its copy in {target.parent} differs from it; check that drive")
+        arriving.rename(target)
+    finally:
+        _remove(arriving)
+
+
+def _contents(path: Path) -> list[Path]:
+    return [path, *sorted(path.rglob("*"))]
+
+
+def _are_equal(one: Path, other: Path) -> bool:
+    ours, theirs = _contents(one), _contents(other)
+    if [it.relative_to(one) for it in ours] != [it.relative_to(other) for it in theirs]:
+        return False
+    filecmp.clear_cache()
+    return all(
+        b.is_dir() if a.is_dir() else filecmp.cmp(a, b, shallow=False)
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _uncache(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,200 @@
+"""Making a dataset hold a given list of episodes, by touching only those that differ.
+
+LeRobot numbers episodes and rows without gaps. So every episode after one that comes or goes gets
+its table of rows written again, and its other files renamed. No video is read.
+"""
+
+import os
+import shutil
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neo_core.command import progress
+from neo_core.errors import NeoError
+from neo_data.annotate import language
+from neo_data.edit.entries import Entry, Record
+from neo_data.edit.labels import write_record
+from neo_data.layout import (
+    CHUNK_SIZE,
+    EPISODES_PER_TABLE,
+    FRESH,
+    MAX_EPISODES,
+    Layout,
+    manifest,
+    read_json,
+)
+from neo_data.reading.catalog import read_parquet
+from neo_data.writing import DatasetWriter, lerobot
+from neo_data.writing.stats import describe, describe_steps
+from neo_data.writing.totals import Episode, Totals
+
+
+class Arrangement:
+    """From the `old` episodes to the `new`: `stage`, then `commit`. More can join `change`."""
+
+    def __init__(self, writer: DatasetWriter, old: Sequence[Entry], new: Sequence[Entry]) -> None:
+        if len(new) > MAX_EPISODES:
+            raise NeoError(f"{writer.layout.root}: would pass {MAX_EPISODES:,} episodes")
+        self._writer, self._layout, self._old, self._new = writer, writer.layout, old, new
+        self.change = writer.edit.change()
+        homes = [*dict.fromkeys([self._layout] * bool(old) + [entry.home for entry in new])]
+        infos = [read_json(home.info) for home in homes]
+        self._robot, self._features = infos[0]["robot_type"], dict(infos[0]["features"])
+        for info in infos:
+            self._features |= lerobot.language_features(info)
+        self._gains_columns = self._features != infos[0]["features"]
+        self._units = homes[0].force_units()
+        self._videos = [key for key, it in self._features.items() if it["dtype"] == "video"]
+        self._old_tasks = read_parquet(self._layout.tasks)["task"].to_pylist() if old else []
+        self._tasks = _task_numbers(self._old_tasks, new)
+        self._starts = [0, *accumulate(entry.length for entry in new)]
+        self._table = lru_cache(4)(lambda path: read_parquet(path).to_pylist())
+        self._rows: dict[int, Record] = {}
+
+    def row_of(self, entry: Entry) -> Record:
+        """Its present row of the episode table."""
+        rows = self._table(entry.home.episode_table(entry.index))
+        return rows[entry.index - rows[0]["episode_index"]]
+
+    def put_in_bin(self, entry: Entry) -> None:
+        """An episode that leaves the dataset takes along all that is needed to put it back."""
+        change, layout = self.change, self._layout
+        staged = change.staged.bin(entry.digest)
+        change.take(layout.bin(entry.digest).root, None)
+        change.take(layout.data(entry.index), staged.data(entry.index))
+        for source, path in zip(*self._extras(entry, staged, entry.index), strict=True):
+            change.take(source, path)
+        row = pa.Table.from_pylist([self.row_of(entry)])
+        change.write_table(staged.episode_table(entry.index), row)
+        change.write(staged.info, layout.info.read_bytes())
+        change.write_json(staged.manifest, manifest(self._units))
+
+    def stage(self) -> None:
+        """The long part. The dataset stays as it is until `commit`."""
+        change, old, new = self.change, self._old, self._new
+        pairs = enumerate(zip(old, new, strict=False))
+        same = next((n for n, (a, b) in pairs if a.digest != b.digest), min(len(old), len(new)))
+        changed = [n for n in range(same) if self._is_changed(n)] + [*range(same, len(new))]
+        for index in progress(changed, "Editing"):
+            self._stage_episode(index, new[index])
+        self._stage_lists(changed, same)
+        change.write_numbers(change.staged.stats, self._stats(changed, same) if new else {})
+        change.write_table(change.staged.tasks, lerobot.tasks_table([*self._tasks]))
+        change.write_json(change.staged.manifest, manifest(self._units))
+        totals = len(new), self._starts[-1], len(self._tasks)
+        change.write_json(change.staged.info, lerobot.info(self._robot, self._features, *totals))
+        touched = [n for n in changed if n < same] + [*range(same, len(old))]
+        self._rewritten = (touched[0], touched[-1]) if touched else None
+
+    def commit(self) -> None:
+        self.change.commit(self._rewritten)
+        self._writer.reload()
+
+    def _is_changed(self, index: int) -> bool:
+        was, entry = self._old[index], self._new[index]
+        number = self._tasks[entry.task]
+        is_same_task = self._old_tasks[number : number + 1] == [entry.task]
+        return self._gains_columns or entry is not was or not is_same_task
+
+    def _extras(self, entry: Entry, target: Layout, index: int) -> tuple[list[Path], list[Path]]:
+        kinds = self._videos, self._units
+        return entry.home.extras(entry.index, *kinds), target.extras(index, *kinds)
+
+    def _stage_episode(self, index: int, entry: Entry) -> None:
+        change, staged = self.change, self.change.staged
+        self._stage_rows(index, entry)
+        replaced = set()
+        if entry.record is not None:
+            write_record(change, entry.home.record(entry.index), index, entry.record)
+            replaced.add(staged.record(index))
+        if entry.annotations is not None:
+            replaced.add(staged.annotations(index))
+            if entry.annotations:
+                change.write_json(staged.annotations(index), entry.annotations)
+        stays = (entry.home, entry.index) == (self._layout, index)
+        is_ours = entry.home in (self._layout, self._layout.bin(entry.digest))
+        if is_ours and not stays:
+            change.take(entry.home.data(entry.index), None)
+        for source, path in zip(*self._extras(entry, staged, index), strict=True):
+            if path in replaced:
+                if is_ours:
+                    change.take(source, None)
+            elif not is_ours:
+                _copy(source, path, is_optional=path.suffix in (".json", ".parquet"))
+            elif not stays:
+                change.take(source, path)
+
+    def _stage_rows(self, index: int, entry: Entry) -> None:
+        source, task = entry.home.data(entry.index), self._tasks[entry.task]
+        stored = read_parquet(source)
+        if len(stored) != entry.length:
+            raise NeoError(f"{source}: has {len(stored)} of {entry.length} rows; restore it")
+        numbers = lerobot.index_columns(entry.length, index, self._starts[index], task)
+        arrays = lerobot.as_arrays(stored) | numbers
+        table = lerobot.rows_table({key: arrays[key] for key in self._features if key in arrays})
+        if keys := lerobot.language_features({"features": self._features}):
+            for key in [key for key in keys if key in stored.column_names]:
+                table = table.append_column(key, stored[key])
+            table = language.with_columns(table, emptied=entry.annotations == {})
+        self.change.write_table(self.change.staged.data(index), table)
+        stats = {
+            key: describe_steps(numbers[key][0], entry.length, step=int(key == "index"))
+            for key in ("episode_index", "index", "task_index")
+        }
+        row = lerobot.episode_row(numbers, entry.task, self._videos, stats)
+        self._rows[index] = self.row_of(entry) | row
+
+    def _stage_lists(self, changed: list[int], same: int) -> None:
+        change, layout, new = self.change, self._layout, self._new
+        for first in sorted({n - n % EPISODES_PER_TABLE for n in [*changed, same]}):
+            span = range(first, min(first + EPISODES_PER_TABLE, len(new)))
+            if rows := [self._rows.get(n) or self.row_of(new[n]) for n in span]:
+                change.write_episodes(first, pa.Table.from_pylist(rows))
+        for first in range(same - same % CHUNK_SIZE, len(new), CHUNK_SIZE):
+            lines = "".join(f"{entry.digest}\n" for entry in new[first : first + CHUNK_SIZE])
+            change.write(change.staged.sources(first), lines.encode())
+        for size, path in (EPISODES_PER_TABLE, layout.episode_table), (CHUNK_SIZE, layout.sources):
+            for first in range(-(-len(new) // size) * size, len(self._old), size):
+                change.take(path(first), None)
+
+    def _stats(self, changed: list[int], same: int) -> Any:
+        totals, count = Totals(self._layout.runs, self._load), len(self._new)
+        if same == count == len(self._old):  # Only tasks have changed.
+            totals.forget(range(changed[0], changed[-1] + 1) if changed else range(0))
+            tasks = [self._tasks[entry.task] for entry in self._new]
+            rows = np.repeat(tasks, np.diff(self._starts))
+            stats = read_json(self._layout.stats) | {"task_index": describe(rows)}
+            return {key: it for key, it in stats.items() if key != FRESH}
+        totals.divert(min([same, *changed[:1]]), self.change.staged.runs)
+        return totals.stats(count - 1, self._load(count - 1))
+
+    def _load(self, index: int) -> Episode:
+        entry, holder = (
+            self._new[index],
+            self.change.staged if index in self._rows else self._layout,
+        )
+        histograms = read_json(entry.home.histograms(entry.index))
+        rows = lerobot.read_rows(holder.data(index))
+        return rows, {key: np.array(counts) for key, counts in histograms.items()}
+
+
+def _task_numbers(old: list[str], entries: Sequence[Entry]) -> dict[str, int]:
+    """Unused tasks go. A new one takes such a place, so that the others can keep their numbers."""
+    used, known = dict.fromkeys(entry.task for entry in entries), set(old)
+    added = (task for task in used if task not in known)
+    tasks = [task if task in used else next(added, None) for task in old] + [*added]
+    return {task: number for number, task in enumerate(it for it in tasks if it is not None)}
+
+
+def _copy(source: Path, path: Path, is_optional: bool) -> None:
+    if is_optional and not source.exists():
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, path)
+    os.utime(path, ns=(source.stat().st_mtime_ns,) * 2)

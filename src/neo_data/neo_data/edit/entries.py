@@ -1,0 +1,49 @@
+"""Episodes as an edit sees them: where each one's files lie, and what is to change in them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from neo_core.errors import NeoError
+from neo_data.layout import EPISODES_PER_TABLE, Layout, read_json
+from neo_data.reading.catalog import read_parquet
+from neo_data.writing.draft import differences, force_kind
+from neo_data.writing.writer import read_sources
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    # A dataset, or the bin of a deleted episode.
+    home: Layout
+    index: int
+    digest: str
+    task: str
+    length: int
+    # In place of its own. Empty annotations remove the ones that it has.
+    record: Record | None = None
+    annotations: Record | None = None
+
+
+def entries_of(layout: Layout) -> list[Entry]:
+    sources, rows = read_sources(layout), []
+    for first in range(0, len(sources), EPISODES_PER_TABLE):
+        rows += read_parquet(layout.episode_table(first), ["tasks", "length"]).to_pylist()
+    if len(rows) < len(sources):
+        raise NeoError(f"{layout.root}: meta/episodes lacks episodes; restore it from a copy")
+    return [
+        Entry(layout, index, digest, row["tasks"][0], row["length"])
+        for index, (digest, row) in enumerate(zip(sources, rows, strict=False))
+    ]
+
+
+def noted(record: Record, **edit: Any) -> Record:
+    return record | {"edits": [*record.get("edits", []), edit]}
+
+
+def misfit(home: Layout, dataset: Layout) -> str:
+    """Why the episodes of one cannot stand in the other, if they cannot."""
+    if (ours := home.force_units()) != (theirs := dataset.force_units()):
+        return f"it has {force_kind(ours)}, and the dataset {force_kind(theirs)}"
+    info = read_json(home.info)
+    return next(differences(info["robot_type"], info["features"], read_json(dataset.info)), "")

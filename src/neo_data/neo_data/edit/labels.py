@@ -1,0 +1,29 @@
+"""An episode's labels, which lie in its record."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from neo_data.edit.entries import Record
+from neo_data.writing import DatasetWriter
+from neo_data.writing.change import Change
+
+
+def with_labels(record: Record, labels: Mapping[str, str]) -> Record:
+    """An empty value removes a label."""
+    merged = (record.get("labels") or {}) | dict(labels)
+    return record | {"labels": {key: it for key, it in merged.items() if it or key not in labels}}
+
+
+def write_record(change: Change, old: Path, index: int, record: Record) -> None:
+    """It keeps its age, by which curation tells that a video was written after it."""
+    change.write_json(path := change.staged.record(index), record)
+    os.utime(path, ns=(old.stat().st_mtime_ns + 1000,) * 2)
+
+
+def write_records(writer: DatasetWriter, records: Mapping[int, Record]) -> None:
+    change = writer.edit.change()
+    for index, record in records.items():
+        write_record(change, writer.layout.record(index), index, record)
+    if records:
+        change.commit()

@@ -1,0 +1,73 @@
+"""Copying other datasets' episodes into one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from neo_core.errors import NeoError
+from neo_data.annotate.template import Shelf
+from neo_data.edit.arranging import Arrangement
+from neo_data.edit.entries import Entry, entries_of, misfit, noted
+from neo_data.layout import read_json
+from neo_data.reading.catalog import Catalog
+from neo_data.writing import DatasetWriter
+from neo_data.writing.change import Change
+from neo_data.writing.deleted import listing, read_deleted
+
+
+def open_own(root: Path) -> Catalog:
+    catalog = Catalog(root)
+    if len(catalog) and not catalog.layout.sources(0).exists():
+        raise NeoError(
+            f"{root}: Neo did not write this dataset, or it is an export; `neo curate --out` "
+            "makes a copy that can be edited"
+        )
+    return catalog
+
+
+def merge(writer: DatasetWriter, sources: Sequence[Catalog]) -> Counter[str]:
+    """All together or none. Counts the episodes that were `added`, `present` or `deleted` here."""
+    layout, old = writer.layout, entries_of(writer.layout)
+    new, known, counts = list(old), set(writer.sources), Counter[str]()
+    deleted = dict(writer.deleted)
+    for source in sources:
+        if new and len(source) and (why := misfit(source.layout, new[0].home)):
+            raise NeoError(f"{source.root}: does not fit {new[0].home.root}: {why}")
+        for entry in entries_of(source.layout)[: len(source)]:
+            is_known, is_deleted = entry.digest in known, entry.digest in writer.deleted
+            counts["present" if is_known else "deleted" if is_deleted else "added"] += 1
+            if not (is_known or is_deleted):
+                known.add(entry.digest)
+                new.append(_with_origin(entry))
+        theirs = read_deleted(source.layout)
+        deleted = {digest: replace(it, batch=0) for digest, it in theirs.items()} | deleted
+    deleted = {digest: it for digest, it in deleted.items() if digest not in known}
+    if not new or (len(new) == len(old) and deleted.keys() == writer.deleted.keys()):
+        return counts
+    plan = Arrangement(writer, old, new)
+    if deleted or layout.deleted.exists():
+        plan.change.write_json(plan.change.staged.deleted, listing(deleted))
+    _copy_templates(plan.change, Shelf(layout.templates), new[len(old) :])
+    plan.stage()
+    for source in sources:  # They are not locked, as they may be read-only.
+        for place in range(len(source)):
+            source.check_current(place)
+    plan.commit()
+    return counts
+
+
+def _with_origin(entry: Entry) -> Entry:
+    name = entry.home.root.name.encode(errors="replace").decode()
+    record = read_json(entry.home.record(entry.index))
+    return replace(entry, record=noted(record, dataset=name, episode_index=entry.index))
+
+
+def _copy_templates(change: Change, ours: Shelf, added: Sequence[Entry]) -> None:
+    """A task that has one here keeps it."""
+    for task, home in {entry.task: entry.home for entry in reversed(added)}.items():
+        if not ours.get(task) and (template := Shelf(home.templates).get(task)):
+            path = change.staged.templates / ours.path(task).name
+            if path.exists():
+                path = Shelf(change.staged.templates).path(task)
+            template.save(path)

@@ -1,0 +1,105 @@
+"""Changing episodes' tasks and labels."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from neo_core.errors import NeoError
+from neo_core.schema import suggest
+from neo_data.annotate import stored
+from neo_data.annotate.template import Shelf, tidy
+from neo_data.edit.arranging import Arrangement
+from neo_data.edit.entries import Entry, Record, entries_of, noted
+from neo_data.edit.labels import with_labels, write_records
+from neo_data.layout import read_json
+from neo_data.writing import DatasetWriter
+
+MAX_TEXT = 1000
+# Curation acts on these labels, so a slip of the hand must not pass for another word.
+CHOICES = {"outcome": ["success", "failure"], "verdict": ["keep", "reject"]}
+
+
+def relabel(
+    writer: DatasetWriter, digests: Collection[str], task: str | None, labels: Mapping[str, str]
+) -> tuple[list[int], list[str]]:
+    """An empty value removes a label. Returns the episodes that changed, and notes to pass on."""
+    task, labels = None if task is None else _checked("the task", task), _checked_labels(labels)
+    chosen, records, retasked = set(digests), {}, []
+    for index in [n for n, digest in enumerate(writer.sources) if digest in chosen]:
+        record = old = read_json(writer.layout.record(index))
+        had = old.get("labels") or {}
+        if differing := {
+            key: had.get(key, "") for key in labels if had.get(key, "") != labels[key]
+        }:
+            record = noted(with_labels(record, labels), labels=differing)
+        if task is not None and task != old["task"]:
+            record = noted(record | {"task": task}, task=old["task"])
+            retasked.append(index)
+        if record is not old:
+            records[index] = record
+    if task is not None and retasked:
+        return [*records], _retask(writer, records, task)
+    write_records(writer, records)
+    return [*records], []
+
+
+def _checked(name: str, text: str, may_be_empty: bool = False) -> str:
+    text = text.strip().encode(errors="replace").decode()
+    if len(text) > MAX_TEXT or not (text or may_be_empty):
+        raise NeoError(f"{name} has {len(text)} characters; give from 1 to {MAX_TEXT}")
+    return text
+
+
+def _checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    checked = {}
+    for key, value in labels.items():
+        key = _checked("a label's name", key)
+        value = _checked(f"the label {key}", value, may_be_empty=True)
+        if key.lower() == "task":
+            raise NeoError("the task is no label; change it with --task")
+        if choices := CHOICES.get(key.lower()):
+            key, value = key.lower(), value.lower()
+            if value and value not in choices:
+                raise NeoError(f"'{value}' is no {key}; {suggest(value, choices)}")
+        checked[key] = value
+    return checked
+
+
+def _retask(writer: DatasetWriter, records: Mapping[int, Record], task: str) -> list[str]:
+    old, shelf = entries_of(writer.layout), Shelf(writer.layout.templates)
+    was = {tidy(old[index].task) for index in records} - {tidy(task)}
+    others = {tidy(entry.task) for entry in old if entry.index not in records}
+    # When all episodes of one task get a new text, the task is the same and so is its template.
+    is_renaming = len(was) == 1 and not others & was and not shelf.get(task)
+    template = shelf.get(*was) if is_renaming else None
+    renamed = template and template.model_copy(update={"task": tidy(task)})
+    digests = {template.digest: renamed.digest} if template and renamed else {}
+    new = list(old)
+    for index, record in records.items():
+        keeps = is_renaming or tidy(old[index].task) == tidy(task)
+        new[index] = _retasked(replace(old[index], record=record), task, keeps, digests)
+    plan = Arrangement(writer, old, new)
+    if template and renamed:
+        plan.change.take(shelf.path(template.task), None)
+        renamed.save(plan.change.staged.templates / shelf.path(task).name)
+    plan.stage()
+    plan.commit()
+    lost = sum(entry.annotations == {} for entry in new)
+    return [f"{lost} lost the old task's annotations; `neo annotate run` makes new"] * bool(lost)
+
+
+def _retasked(entry: Entry, task: str, keeps: bool, digests: Mapping[str, str]) -> Entry:
+    """Annotations that were made for another task go into the record, unless someone wrote them."""
+    path, was = entry.home.annotations(entry.index), entry.task
+    entry = replace(entry, task=task)
+    if not path.exists():
+        return entry
+    notes = read_json(path)
+    is_edited = stored.is_edited(notes)
+    if not (keeps or is_edited):
+        return replace(entry, record=noted(entry.record or {}, annotations=notes), annotations={})
+    for segment in notes.get("segments", []):
+        if segment["level"] == "task" and tidy(segment["text"]) == tidy(was):
+            segment["text"] = tidy(task)
+    if (recipe := notes.get("recipe", {})).get("template") in digests:
+        recipe["template"] = digests[recipe["template"]]
+    return replace(entry, annotations=notes if is_edited else stored.sealed(notes))
