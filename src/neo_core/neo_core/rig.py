@@ -54,6 +54,14 @@ class Intrinsics(Document):
     cx: float
     cy: float
     distortion: tuple[float, ...] = ()
+    # Of the images that it was measured on.
+    width: int | None = None
+    height: int | None = None
+
+    def suits(self, width: int, height: int) -> bool:
+        """Decoding drops the last pixel of an odd side, which leaves the intrinsics as they are."""
+        sides = (self.width or width, width), (self.height or height, height)
+        return all(measured // 2 == given // 2 for measured, given in sides)
 
 
 class Camera(Source):
@@ -61,6 +69,15 @@ class Camera(Source):
     width: int = Field(default=640, gt=0, le=MAX_IMAGE_SIDE)
     height: int = Field(default=360, gt=0, le=MAX_IMAGE_SIDE)
     intrinsics: Intrinsics | None = None
+
+    @model_validator(mode="after")
+    def _lens_of_this_size(self) -> Self:
+        if (lens := self.intrinsics) and not lens.suits(self.width, self.height):
+            raise ValueError(
+                f"its intrinsics are for {lens.width}x{lens.height} images, not {self.width}x"
+                f"{self.height}; remove them, and run `neo calibrate camera` at this size"
+            )
+        return self
 
 
 class Finger(Camera):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from neo_core.errors import NeoError
 from neo_core.schema import suggest
 from neo_data.fields import FieldFile, Fields
-from neo_data.layout import read_json
+from neo_data.layout import read_json, stream_of
 from neo_data.reading import actions, rows
 from neo_data.reading.cache import Cache, version
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.video import Cursor, Size, Window
 from neo_force.field import resize, resize_mask
+
+if TYPE_CHECKING:
+    from neo_core.rig import Intrinsics
 
 Frames = Sequence[int] | NDArray[np.int64]
 
@@ -87,6 +90,19 @@ class Episode:
         """The segments with what made them. Empty where the episode is not annotated."""
         self.catalog.check_current(self.place)
         return _document(self.catalog.layout.annotations(self.index))
+
+    def intrinsics(self, key: str) -> "Intrinsics | None":
+        """Of a video's camera, if its rig had them for images of the stored size."""
+        from neo_core.rig import Intrinsics  # Late, as training needs no rigs.
+
+        self._check(key, self.catalog.video_keys)
+        rig, (hand, _, name) = self.record.get("rig", {}), stream_of(key).rpartition("/")
+        camera = (rig.get("hands", {}).get(hand, {}) if hand else rig).get(name, {})
+        if "intrinsics" not in camera:
+            return None
+        size = {side: camera[side] for side in ("width", "height")}
+        lens = Intrinsics.parse(size | camera["intrinsics"], f"the rig of episode {self.index}")
+        return lens if lens.suits(*self.catalog.features[key]["shape"][1::-1]) else None
 
     def window(self, key: str) -> Window:
         self._check(key, self.catalog.video_keys)
