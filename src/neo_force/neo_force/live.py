@@ -22,6 +22,8 @@ class LiveFinger:
         self.problem = "no image yet; check the camera"
         self._decode = PictureDecoder()
         self._recent: deque[Picture] = deque(maxlen=_STILL_FRAMES)
+        # How many frames in a row were read and showed no contact, and how many could not be read.
+        self._free = self._unread = 0
 
     def __call__(self, picture: Picture) -> Reading | None:
         """The frame's reading. If there is none, `problem` says why."""
@@ -33,14 +35,27 @@ class LiveFinger:
                     return None
                 self.tare()
         except (DamagedImageError, BadReferenceError) as error:
-            self.problem = str(error)
+            self.problem, self._free = str(error), 0
             if self.converter is None:
                 self._recent.clear()
             return None
         assert self.converter
         reading = self.converter(frame)
         self.problem = reading.problem
+        self._free = self._free + 1 if reading.valid and not reading.contact.any() else 0
+        self._unread = 0 if reading.valid else self._unread + 1
         return reading if reading.valid else None
+
+    @property
+    def unreadable(self) -> Picture | None:
+        """The latest frame, if it and those before it give no reading."""
+        return self._recent[-1] if self._recent and self._unread >= _STILL_FRAMES else None
+
+    def tare_if_free(self) -> None:
+        """As nobody vouches for the gel, the lightest touch refuses, and so does another gel."""
+        if self._free < _STILL_FRAMES:
+            raise BadReferenceError(self.problem or "something touches the gel")
+        self.tare()
 
     def tare(self) -> None:
         """Take the latest frame as the reference, if the gel is at rest and unloaded."""
@@ -62,6 +77,7 @@ class LiveFinger:
     def forget_frames(self) -> None:
         """The camera has gone quiet, so its last frames no longer show the gel as it is."""
         self._recent.clear()
+        self._free = 0
         self.problem = "no image is arriving; check the camera"
 
     def _gray(self, picture: Picture) -> Gray:
