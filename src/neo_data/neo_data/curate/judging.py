@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from neo_data.curate import comparing, swaps
-from neo_data.curate.checks import check_take
+from neo_data.curate.checks import Checked, check_take
 from neo_data.curate.findings import Finding, tidy
 from neo_data.curate.static import Span
 from neo_data.curate.take import Take
@@ -35,17 +35,32 @@ class Summary:
 
     @classmethod
     def of(cls, take: Take, correction: Correction, arms: Sequence[str] = ()) -> Self:
-        take = take.moved(correction.moves) if correction.moves else take
-        checked = check_take(take, correction.trust_joints)
+        take, checked = corrected_and_checked(take, correction)
         findings, placements = checked.findings, dict[str, Any]()
         if arms:
             from neo_data.curate import transfer  # Late, as it loads Pinocchio.
 
-            take = replace(take, signals={**take.signals, **checked.recovered})
             more, placements = transfer.check(take, checked, arms)
             findings = tidy([*findings, *more])
         labels = {key: take.labels[key] for key in ("verdict",) if key in take.labels}
         return cls(findings, checked.kept, checked.traits, labels, placements, correction)
+
+    def dump(self) -> list[Any]:
+        """All but its correction, for JSON."""
+        return [self.findings, self.kept, self.traits, self.labels, self.placements]
+
+    @classmethod
+    def parse(cls, parts: Sequence[Any], correction: Correction) -> Self:
+        findings, kept, traits, labels, placements = parts
+        spans = [(start, stop) for start, stop in kept]
+        return cls([Finding(*it) for it in findings], spans, traits, labels, placements, correction)
+
+
+def corrected_and_checked(take: Take, correction: Correction) -> tuple[Take, Checked]:
+    """The take has its streams in their places, and the poses that its joints gave back."""
+    take = take.moved(correction.moves) if correction.moves else take
+    checked = check_take(take, correction.trust_joints)
+    return replace(take, signals={**take.signals, **checked.recovered}), checked
 
 
 def judge(

@@ -1,9 +1,10 @@
 """A dataset's episodes as takes. Only a video with no measurements of its own is decoded."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -38,15 +39,64 @@ class UnreadableError(NeoError):
         self.stream, self.row = stream, row
 
 
-class Loader:
+class Stored(NamedTuple):
+    """An episode, wherever it lies. `table` holds its measurements."""
+
+    record: Record
+    columns: Columns
+    table: Columns
+    cameras: Mapping[str, frames.Looks]
+    # The rows of a finger whose field is not zero. Asked only of one that has no wrench.
+    touched: Callable[[str], Flags]
+    task: str
+
+
+class Assembler:
+    """Makes takes of the episodes that a description fits."""
+
+    def __init__(self, about: streams.Described) -> None:
+        self._about = about
+        self.parts = streams.parts(about)
+        self.cameras, self.fingers = streams.cameras(about), streams.fingers(about)
+        self.fresh_names: list[str] = about.features.get(FRESH, {}).get("names") or []
+        self._steps = {part.stream: tracks.column_names(part.stream) for part in self.parts}
+
+    def assemble(self, stored: Stored) -> Take:
+        record, columns, table = stored[:3]
+        rows, fps = len(columns[STATE]), self._about.fps
+        notes = [{key: it[key] for key in _NOTE} for it in record.get("findings", [])]
+        return Take(
+            rows=rows,
+            signals={name: columns[key].reshape(rows, -1)[:, at] for name, key, at in self.parts},
+            cameras=stored.cameras,
+            fresh={name: columns[FRESH][:, slot] for slot, name in enumerate(self.fresh_names)},
+            contact={name: self._contact(stored, name) for name in self.fingers},
+            steps={
+                stream: np.column_stack([table[name] for name in names])
+                for stream, names in self._steps.items()
+                if names[0] in table
+            },
+            task=stored.task,
+            labels=dict(record.get("labels", {})),
+            embodiment=str(self._about.info.get("robot_type") or ""),
+            rig=record.get("rig"),
+            notes=[*notes, *_skips(columns, fps)],
+            referenced=referenced(record),
+            fps=fps,
+        )
+
+    def _contact(self, stored: Stored, stream: str) -> Flags:
+        if (key := WRENCH + self.fingers[stream]) in stored.columns:
+            return np.abs(stored.columns[key][:, :3]).max(axis=1) > _TOUCH_N
+        return stored.touched(stream)
+
+
+class Loader(Assembler):
     def __init__(self, catalog: Catalog) -> None:
+        super().__init__(catalog)
         self.catalog = catalog
-        self.parts = streams.parts(catalog)
-        self.cameras, self.fingers = streams.cameras(catalog), streams.fingers(catalog)
-        self.fresh_names: list[str] = catalog.features.get(FRESH, {}).get("names") or []
         self._has_templates = catalog.layout.templates.is_dir()
         self._is_ours = catalog.layout.sources(0).exists()
-        self._steps = {part.stream: tracks.column_names(part.stream) for part in self.parts}
         self._measured = [*map(frames.column_name, self.cameras)]
         self._measured += [name for names in self._steps.values() for name in names]
         self._needed = list(dict.fromkeys([STATE, ACTION, *(part.key for part in self.parts)]))
@@ -58,35 +108,16 @@ class Loader:
         episode = Episode(self.catalog, place)
         path = self.catalog.layout.record(episode.index)
         record, columns = read_json(path) if path.exists() else {}, self._columns(episode)
-        table, rows = self.table(episode, self._measured), len(episode)
-        take = Take(
-            rows=rows,
-            signals={name: columns[key].reshape(rows, -1)[:, at] for name, key, at in self.parts},
-            cameras={name: self._looks(episode, name, record, table) for name in self.cameras},
-            fresh={name: columns[FRESH][:, slot] for slot, name in enumerate(self.fresh_names)},
-            contact={name: self._contact(episode, name, columns) for name in self.fingers},
-            steps={
-                stream: np.column_stack([table[name] for name in names])
-                for stream, names in self._steps.items()
-                if names[0] in table
-            },
-            task=self.catalog.tasks.get(columns["task_index"][0].item()) or "",
-            labels=dict(record.get("labels", {})),
-            embodiment=str(self.catalog.info.get("robot_type") or ""),
-            rig=record.get("rig"),
-            notes=[{key: it[key] for key in _NOTE} for it in record.get("findings", [])],
-            referenced=referenced(record),
-            fps=self.catalog.fps,
-        )
-        if skips := _skips(columns, take.fps):
-            take = replace(take, notes=[*take.notes, *skips])
+        table = self.table(episode, self._measured)
+        cameras = {name: self._looks(episode, name, record, table) for name in self.cameras}
+        for name, finger in self.fingers.items():
+            _present(self.catalog.layout.force(finger, episode.index), name)
+        task = self.catalog.tasks.get(columns["task_index"][0].item()) or ""
+        touched = partial(self._touched, episode)
+        take = self.assemble(Stored(record, columns, table, cameras, touched, task))
         if self._has_templates and take.hands and take.task:
             take = replace(take, missing_phase=missing_last_phase(episode, moves))
-        if misread := [
-            it for it in streams.misread(record, moves, take.referenced) if it in self.fingers
-        ]:
-            return _without_fields(take, misread, self.table(episode))
-        return take
+        return trusted(take, record, moves, partial(self.table, episode))
 
     def _columns(self, episode: Episode) -> Columns:
         path = self.catalog.data_file(episode.place)
@@ -136,11 +167,8 @@ class Loader:
             raise UnreadableError(str(error), stream, len(looks)) from None
         return frames.Looks.of(looks)
 
-    def _contact(self, episode: Episode, stream: str, columns: Columns) -> Flags:
-        finger = self.fingers[stream]
-        path = _present(self.catalog.layout.force(finger, episode.index), stream)
-        if WRENCH + finger in columns:
-            return np.abs(columns[WRENCH + finger][:, :3]).max(axis=1) > _TOUCH_N
+    def _touched(self, episode: Episode, stream: str) -> Flags:
+        path = self.catalog.layout.force(self.fingers[stream], episode.index)
         try:
             with pa.memory_map(str(path)) as file:
                 steps = pa.ipc.open_file(file).read_all()["step"].combine_chunks()
@@ -185,7 +213,12 @@ def is_new(table: Columns, stream: str) -> Flags:
     return np.diff(table[f"capture_ns.{stream}"], prepend=-1) > 0
 
 
-def _without_fields(take: Take, fingers: list[str], table: Columns) -> Take:
+def trusted(take: Take, record: Record, moves: Moves, read_table: Callable[[], Columns]) -> Take:
+    """Without the force fields that these swaps have made wrong."""
+    fingers = [it for it in streams.misread(record, moves, take.referenced) if it in take.contact]
+    if not fingers:
+        return take
+    table = read_table()
     return replace(
         take,
         contact={name: it for name, it in take.contact.items() if name not in fingers},

@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from neo_data.curate.findings import Finding
 from neo_data.curate.judging import Correction, Summary
 from neo_data.reading.catalog import Catalog
 
@@ -51,27 +50,14 @@ class Memory:
         stamp, text = self._known.get(self._slot(place, correction), ("", ""))
         if stamp != self._stamp(place):
             return None
-        findings, kept, traits, labels, placements = json.loads(text)
-        if traits["task"] not in self._tasks:
-            return None
-        spans = [(start, stop) for start, stop in kept]
-        return Summary(
-            [Finding(*it) for it in findings], spans, traits, labels, placements, correction
-        )
+        summary = Summary.parse(json.loads(text), correction)
+        return summary if summary.traits and summary.traits["task"] in self._tasks else None
 
     def note(self, place: int, summary: Summary) -> None:
         """What could not be read is tried again next time."""
         if summary.traits:
-            parts = (
-                summary.findings,
-                summary.kept,
-                summary.traits,
-                summary.labels,
-                summary.placements,
-            )
-            self._new.append(
-                (self._slot(place, summary.correction), self._stamp(place), json.dumps(parts))
-            )
+            slot = self._slot(place, summary.correction)
+            self._new.append((slot, self._stamp(place), json.dumps(summary.dump())))
         if time.monotonic() - self._saved_s > _SAVE_EVERY_S:
             self._save()
 

@@ -1,13 +1,27 @@
 """Where in a dataset's columns and videos each stream lies."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from neo_core.rig import FINGERS, HANDS
 from neo_data.curate.take import Moves, is_finger
 from neo_data.layout import IMAGES, finger_of, stream_of
 from neo_data.reading.actions import ACTION, EEF_ACTION, EEF_POSE, POSE_SIZE, STATE
-from neo_data.reading.catalog import Catalog
+
+
+class Described(Protocol):
+    """What a dataset's catalogue says of every episode."""
+
+    @property
+    def info(self) -> Mapping[str, Any]: ...
+    @property
+    def features(self) -> Mapping[str, Any]: ...
+    @property
+    def video_keys(self) -> Sequence[str]: ...
+    @property
+    def force_units(self) -> Mapping[str, str]: ...
+    @property
+    def fps(self) -> float: ...
 
 
 class Part(NamedTuple):
@@ -18,7 +32,7 @@ class Part(NamedTuple):
     columns: slice
 
 
-def parts(catalog: Catalog) -> list[Part]:
+def parts(catalog: Described) -> list[Part]:
     """Columns that are not known to hold poses or joints make a stream under their own key."""
     sizes = {key: int(it["shape"][0]) for key, it in catalog.features.items() if it.get("shape")}
     is_handheld = "umi" in str(catalog.info.get("robot_type")).lower() and EEF_POSE not in sizes
@@ -41,12 +55,12 @@ def _of_hands(key: str, name: str, hands: int, size: int) -> Iterator[Part]:
         yield Part(f"{prefix}gripper", key, slice(last, last + 1))
 
 
-def cameras(catalog: Catalog) -> dict[str, str]:
+def cameras(catalog: Described) -> dict[str, str]:
     """Each camera's video key."""
     return {stream_of(key.removeprefix(IMAGES)): key for key in catalog.video_keys}
 
 
-def fingers(catalog: Catalog) -> dict[str, str]:
+def fingers(catalog: Described) -> dict[str, str]:
     """For each camera that has force fields, its name among them."""
     names = {stream: finger_of(key) for stream, key in cameras(catalog).items()}
     return {stream: name for stream, name in names.items() if name and name in catalog.force_units}

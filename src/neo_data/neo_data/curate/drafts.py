@@ -1,0 +1,43 @@
+"""An episode that is in no dataset yet, as the take that curation would read from one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+from neo_data.curate.loading import Assembler, Stored, trusted
+from neo_data.curate.series import Flags
+from neo_data.curate.take import Moves, Take
+from neo_data.quality import frames
+from neo_data.writing import Draft
+from neo_observe.keys import FPS
+
+
+class Drafted:
+    """It needs none of the draft's videos or fields, and outlives its folder.
+
+    `touched` gives the rows in which each finger's field is not zero.
+    """
+
+    def __init__(self, draft: Draft, touched: Mapping[str, Flags]) -> None:
+        about: Any = SimpleNamespace(
+            info={"robot_type": draft.robot_type},
+            features=draft.features(),
+            video_keys=list(draft.videos),
+            force_units=draft.force_units(),
+            fps=FPS,
+        )
+        assembler = Assembler(about)
+        table = {key: values[0 : len(draft)] for key, values in draft.frames.items()}
+        columns = {key: column.values for key, column in draft.columns.items()}
+        cameras = {
+            name: frames.Looks.unpacked(table.pop(frames.column_name(name)))
+            for name in assembler.cameras
+        }
+        self._record, self._table = draft.record, table
+        self._take = assembler.assemble(
+            Stored(draft.record, columns, table, cameras, touched.__getitem__, draft.record["task"])
+        )
+
+    def take(self, labels: Mapping[str, str], moves: Moves) -> Take:
+        return trusted(replace(self._take, labels=labels), self._record, moves, lambda: self._table)
