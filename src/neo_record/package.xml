@@ -8,6 +8,8 @@
 
   <exec_depend>neo_core</exec_depend>
   <exec_depend>neo_data</exec_depend>
+  <exec_depend>neo_observe</exec_depend>
+  <exec_depend>alsa-utils</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>

@@ -19,7 +19,8 @@ from neo_record.bag import Channel
 from neo_record.mcap_bag import McapBag
 from neo_record.meters import RateMeter, TakeMeter
 from neo_record.recorder import Recorder
-from neo_record.screen import draw
+from neo_record.screen import View, draw
+from neo_record.tally import Line
 from support.bags import joint_state, make_rig, ros, serialised
 from support.ros import wait_for
 
@@ -147,9 +148,11 @@ def test_a_refusal_and_a_fault_show_in_a_terminal_too_small_for_the_tables(tmp_p
     recorder.start("t")
     recorder.stop("the disk is full")
     pair = Recorder(Rig.load("piper_dual"), tmp_path, McapBag).status()
-    status = pair.model_copy(update={"last": recorder.status().last})
+    last = Line("take", recorder.status().last)
     fingers = {f"finger {n}": Touch(False, 0) for n in range(4)}
-    screen = draw(status, "t", {}, fingers, "not started", "q: quit")
+    screen = draw(
+        View(pair, "t", last=last, fingers=fingers, refusal="not started", keys_help="q: quit")
+    )
     lines = Console(width=80).render_lines(screen)[:23]
     text = "".join(segment.text for line in lines for segment in line)
     assert all(said in text for said in ("not started", "the disk is full", "q: quit"))

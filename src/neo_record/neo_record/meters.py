@@ -35,6 +35,11 @@ def joint_of(stream: Stream, message_type: str) -> str:
     return source.names[0] if isinstance(source, Joints) else getattr(source, "joint", "")
 
 
+def text_of(cdr: bytes) -> str:
+    """Of a serialised `std_msgs/String`."""
+    return cdr[8:].partition(b"\0")[0].decode(errors="replace")
+
+
 def _has_text(cdr: bytes, text: str) -> bool:
     body = text.encode() + b"\0"
     return struct.pack("<I" if cdr[1] & 1 else ">I", len(body)) + body in cdr
@@ -118,6 +123,23 @@ class RigMeter:
     def status(self) -> dict[str, StreamStatus]:
         now_ns = time.monotonic_ns() - self._deaf_ns
         return {name: meter.status(now_ns) for name, meter in self._meters.items()}
+
+
+class ByteMeter:
+    """How fast data arrives, over the last few seconds. Pictures vary in size."""
+
+    _SPAN_S = 5
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._marks = deque([(time.monotonic(), 0)])
+
+    def per_second(self) -> float:
+        self._marks.append((now_s := time.monotonic(), self.total))
+        while self._marks[1][0] < now_s - self._SPAN_S:
+            self._marks.popleft()
+        then_s, before = self._marks[0]
+        return (self.total - before) / max(now_s - then_s, 1e-3)
 
 
 class TakeMeter:

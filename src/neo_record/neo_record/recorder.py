@@ -3,15 +3,17 @@
 import shutil
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from neo_core.errors import NeoError
 from neo_core.rig import Rig, Stream
-from neo_core.take import DISCARDED_FOLDER, REPORT_TOPIC, TAKE_TOPIC, Take, TakeReport
+from neo_core.take import REPORT_TOPIC, TAKE_TOPIC, Take, TakeReport
 from neo_record.bag import Channel, OpenBag
-from neo_record.meters import RigMeter, TakeMeter, joint_of
+from neo_record.meters import ByteMeter, RigMeter, TakeMeter, joint_of, text_of
+from neo_record.shelf import Shelf, marked
 from neo_record.status import FinishedTake, Status
 from neo_record.take_writer import TakeWriter
 
@@ -26,11 +28,18 @@ def free_gb(folder: Path) -> float:
     return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free / 1e9
 
 
+def reading_topic(finger: Stream) -> str:
+    """What a take holds of the finger's live force, which spares its verdict reading it again."""
+    return f"/{finger.name}/{'wrench' if finger.sensor and finger.sensor.calibrated else 'contact'}"
+
+
 @dataclass
 class _OpenTake:
     writer: TakeWriter
     meters: dict[str, TakeMeter]
     began_s: float
+    task: str
+    labels: dict[str, str]
 
 
 class Recorder:
@@ -45,17 +54,21 @@ class Recorder:
         self._latched: dict[str, dict[bytes, Channel]] = defaultdict(dict)
         self._channels: dict[str, Channel] = {}
         self._take: _OpenTake | None = None
-        self._last: FinishedTake | None = None
-        self._kept = 0
+        self._shelf = Shelf(self._directory)
+        self._bytes = ByteMeter()
 
     @property
     def topics(self) -> list[str]:
         """The rig's streams, which a take needs, and all that it holds when present."""
-        references = [finger.reference_topic for finger in self._fingers]
+        gels = [
+            topic
+            for finger in self._fingers
+            for topic in (finger.reference_topic, finger.gel_topic, reading_topic(finger))
+        ]
         infos = [f"/{s.name}/camera_info" for s in self._streams if s.is_image]
-        extra = ["/tf_static", "/diagnostics", *self._rig.recording.extra_topics]
+        extra = ["/tf_static", "/diagnostics", "/policy/status", *self._rig.recording.extra_topics]
         arms = [f"/{side}/{part}" for side in self._rig.arms() for part in ("wrench", "arm/status")]
-        return list(dict.fromkeys([*self._stream_topics, *references, *infos, *arms, *extra]))
+        return list(dict.fromkeys([*self._stream_topics, *gels, *infos, *arms, *extra]))
 
     @property
     def recording(self) -> bool:
@@ -63,6 +76,7 @@ class Recorder:
 
     def receive(self, channel: Channel, data: bytes) -> None:
         now_ns = time.time_ns()
+        self._bytes.total += len(data)
         if channel.topic in self._stream_topics:
             self._channels[channel.topic] = channel
             for name, stamp in self._meter.add(channel, data).items():
@@ -73,7 +87,7 @@ class Recorder:
         if self._take:
             self._take.writer.write(channel, data, now_ns)
 
-    def start(self, task: str) -> str:
+    def start(self, task: str, labels: Mapping[str, str] = {}) -> str:
         if self._take:
             raise NeoError(f"already recording {self._take.writer.folder}")
         if obstacles := self.status().obstacles:
@@ -86,13 +100,15 @@ class Recorder:
             writer = TakeWriter(self._directory / name, self._open_bag)
         except (OSError, RuntimeError) as error:
             raise NeoError(f"not started: {error}; check recording.directory in the rig") from None
-        take = Take(rig=self._rig, task=task.strip(), started_ns=now_ns)
+        self._shelf.hold(writer.folder)
+        labels = {**self._gel_labels(), **labels}
+        take = Take(rig=self._rig, task=task.strip(), started_ns=now_ns, labels=labels)
         writer.write_text(TAKE_TOPIC, take.model_dump_json(exclude_none=True), now_ns)
         for messages in self._latched.values():
             for data, channel in messages.items():
                 writer.write(channel, data, now_ns)
         meters = {stream.name: TakeMeter(stream) for stream in self._streams}
-        self._take = _OpenTake(writer, meters, time.monotonic())
+        self._take = _OpenTake(writer, meters, time.monotonic(), take.task, labels)
         return f"recording {writer.folder}" + ("" if take.task else " with no task text")
 
     def stop(self, interrupted: str | None = None) -> FinishedTake:
@@ -109,24 +125,30 @@ class Recorder:
             take.writer.close()
         if take.writer.failure:
             report = report.model_copy(update={"interrupted": take.writer.failure})
-        self._kept += 1
-        self._last = FinishedTake(folder=take.writer.folder, report=report)
-        return self._last
+        return self._shelf.add(
+            FinishedTake(
+                folder=take.writer.folder, report=report, task=take.task, labels=take.labels
+            )
+        )
+
+    def mark(self, marks: Mapping[str, str]) -> str:
+        """Set labels of the open take, or else of the last one."""
+        if take := self._take:
+            take.labels = marked(take.writer.folder, take.labels, marks)
+        folder = take.writer.folder if take else self._shelf.mark(marks).folder
+        return f"marked {folder}: {', '.join(f'{name}={text}' for name, text in marks.items())}"
 
     def discard(self) -> FinishedTake:
         """Set aside the open take, or else the last one. Nothing is deleted."""
-        last = self.stop() if self._take else self._last
-        if last is None or last.discarded:
-            raise NeoError("no take to discard")
-        target = self._directory / DISCARDED_FOLDER / last.folder.name
-        try:
-            target.parent.mkdir(exist_ok=True)
-            last.folder.rename(target)
-        except OSError as error:
-            raise NeoError(f"not discarded: {error}") from None
-        self._kept -= 1
-        self._last = FinishedTake(folder=target, report=last.report, discarded=True)
-        return self._last
+        if self._take:
+            self.stop()
+        return self._shelf.discard()
+
+    def restore(self) -> FinishedTake:
+        take = self._shelf.restore()
+        if not self._take:
+            self._shelf.hold(take.folder)
+        return take
 
     def stop_if_stuck(self) -> FinishedTake | None:
         """Close the open take if its disk is failing or full. Call this often."""
@@ -153,15 +175,29 @@ class Recorder:
         ]
         if free < (needed := max(self._rig.recording.min_free_gb, RESERVE_GB)):
             obstacles.append(f"{free:.1f} GB free for {self._directory}, and {needed:g} are needed")
+        per_minute_gb = self._bytes.per_second() * 60 / 1e9
         return Status(
             rig=self._rig.name,
             streams=streams,
             free_gb=free,
+            # Counted to where no take can start.
+            minutes_left=max(free - needed, 0) / per_minute_gb if per_minute_gb else None,
             obstacles=obstacles,
             recording_s=time.monotonic() - self._take.began_s if self._take else None,
-            kept=self._kept,
-            last=self._last,
+            open=self._take.writer.folder if self._take else None,
+            kept=self._shelf.kept,
+            last=self._shelf.last,
+            directory=self._directory,
+            restorable=len(self._shelf.discarded),
         )
+
+    def _gel_labels(self) -> dict[str, str]:
+        return {
+            f"gel.{finger.frame}": text_of(data)
+            for finger in self._fingers
+            for data, channel in self._latched.get(finger.gel_topic, {}).items()
+            if channel.type == "std_msgs/msg/String" and text_of(data)
+        }
 
     def _silence(self, stream: Stream) -> str:
         channel = self._channels.get(stream.topic)

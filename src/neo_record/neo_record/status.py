@@ -7,12 +7,15 @@ from neo_core.take import StreamCount, TakeReport
 from neo_record.meters import StreamStatus
 
 STATUS_TOPIC = "/recorder/status"
+RIG_TOPIC = "/recorder/rig"
 
 
 class FinishedTake(Schema):
     folder: Path
     report: TakeReport
     discarded: bool = False
+    task: str = ""
+    labels: dict[str, str] = {}  # noqa: RUF012
 
     @property
     def faults(self) -> list[str]:
@@ -40,9 +43,19 @@ class Status(Schema):
     rig: str
     streams: dict[str, StreamStatus]
     free_gb: float
+    # Of recording, at the present rate of data. None while nothing arrives.
+    minutes_left: float | None
     # Why a take cannot start now.
     obstacles: list[str]
     # How long the open take has run; None between takes.
     recording_s: float | None
+    open: Path | None
     kept: int
     last: FinishedTake | None
+    # Where the takes go, and how many discards can be undone.
+    directory: Path
+    restorable: int
+    # How many requests it has carried out, by which a client knows the status that follows its own.
+    served: int = 0
+    # Why a finger has had no new reference since the last take.
+    untared: dict[str, str] = {}  # noqa: RUF012

@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 
 from neo_core.nodes.base import init_ros
 
@@ -25,6 +25,23 @@ class Tool:
                 return False
             self._executor.spin_once(min(left, 0.05))
         return True
+
+    def drain(self, most_s: float = 0.05) -> None:
+        """Run the callbacks that are due, and wait for none."""
+        deadline = time.monotonic() + most_s
+        while self._run_ready() and time.monotonic() < deadline:
+            pass
+
+    def _run_ready(self) -> int:
+        """One message of each subscription that has any."""
+        count = 0
+        with suppress(TimeoutException):
+            while True:
+                handler = self._executor.wait_for_ready_callbacks(0)[0]
+                handler()
+                handler.result()
+                count += 1
+        return count
 
 
 @contextmanager

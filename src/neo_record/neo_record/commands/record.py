@@ -1,100 +1,105 @@
 """`neo record`: the operator's console."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
-from rich.live import Live
-
-from neo_core.command import Outcome, ended_as_by_ctrl_c, stderr
+from neo_core.command import Outcome, ended_as_by_ctrl_c
 from neo_core.errors import NeoError
-from neo_core.keys import Keys, terminal_keys
-from neo_record.nodes.client import RecorderClient, recorder_client
-from neo_record.screen import draw
-from neo_record.status import FinishedTake
+from neo_core.keys import terminal_keys
+from neo_record.bindings import OPTIONS, Bindings
+from neo_record.desk import Desk
+from neo_record.judge.process import Judge
+from neo_record.nodes.client import recorder_client
+from neo_record.nodes.console import Console
+from neo_record.sounds import Speaker
 
 _CONNECT_TIMEOUT_S = 15
+_LAST_VERDICT_S = 10
+_LABELS = {"operator": "who records", "scene": "where", "objects": "with what"}
+_KEYS = {
+    "toggle": "starts and stops, as do space and Enter",
+    "success": "stops the take as a success, or marks the last one",
+    "failure": "stops the take as a failure, or marks the last one",
+    "discard": "discards the open or the last take",
+    "restore": "undoes the latest discard",
+    "tare": "tares every finger, and accepts a new gel",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--task", help="what the takes show (default: the recorder's present task)")
-    parser.add_argument("--key", default="b", help="starts and stops, as do space and Enter")
-    parser.add_argument("--discard-key", default="d", help="discards the open or the last take")
-    parser.add_argument("--network", choices=["localhost", "subnet"], default="localhost")
+    add = parser.add_argument
+    add("--task", help="what the takes show (default: the recorder's present task)")
+    add("--goal", type=int, help="how many good takes of this task to record today")
+    for name, meaning in _LABELS.items():
+        add(f"--{name}", help=f"{meaning}; every take carries it until it is changed")
+    add("--label", action="append", default=[], metavar="NAME=TEXT", help="any other such label")
+    add("--arm", action="append", default=[], help="reject takes that this arm cannot replay")
+    for action, (option, key) in OPTIONS.items():
+        add(option, dest=action, metavar="KEY", help=f"{_KEYS[action]} (default: {key})")
+    add("--mute", action="store_true", help="play no sounds")
+    add("--port", type=int, default=0, help="of the live page (default: any free one)")
+    add("--network", choices=["localhost", "subnet"], default="localhost")
 
 
 def run(args: Namespace) -> Outcome:
-    toggle, discard = args.key.lower(), args.discard_key.lower()
-    if len(toggle) != 1 or len(discard) != 1 or discard in f"{toggle} q" or toggle == "q":
-        raise NeoError(
-            "--key and --discard-key take two different characters, and q is for quitting"
-        )
-    instead = "scripts call /recorder/start and /recorder/stop instead"
-    with terminal_keys(instead) as keys, recorder_client(args.network) as client:
+    bindings = Bindings({it: key for it in OPTIONS if (key := getattr(args, it)) is not None})
+    given = _given_labels(args)
+    _check(args)
+    with ExitStack() as stack:
+        instead = "scripts call /recorder/start and /recorder/stop instead"
+        keys = stack.enter_context(terminal_keys(instead))
+        client = stack.enter_context(recorder_client(args.network))
         client.connect(_CONNECT_TIMEOUT_S)
+        assert client.status
+        assert client.rig
         task = (args.task or client.task()).strip()
         if not task:
             raise NeoError('the takes need a task: give --task "what they show"')
+        labels = {name: text for name, text in (client.labels() | given).items() if text}
+        judge = stack.enter_context(Judge(client.status.directory, client.rig.name, args.arm))
+        speaker = None if args.mute else Speaker()
+        console = Console(client, judge, speaker, bindings, task, labels, args.goal)
+        # Loaded while the judge starts.
+        from neo_record.nodes.page import live_page
+
+        console.page = stack.enter_context(live_page(client.rig, console, bindings, args.port))
+        client.set_task(task)
+        client.set_labels(labels)
         with ended_as_by_ctrl_c():
-            takes = _Console(client, task, toggle, discard).run(keys)
-    kept = [take for take in takes if not take.discarded]
-    lines = [f"{len(kept)} kept, {len(takes) - len(kept)} discarded"]
-    lines += [take.describe() for take in kept if take.faults]
-    return Outcome("\n".join(lines), {"takes": [take.model_dump(mode="json") for take in takes]})
+            console.run(keys)
+        with suppress(KeyboardInterrupt):
+            console.await_verdicts(_LAST_VERDICT_S)
+    return _outcome(console.desk)
 
 
-class _Console:
-    def __init__(self, client: RecorderClient, task: str, toggle: str, discard: str) -> None:
-        self._client = client
-        self._task = task
-        self._toggles, self._discard = {toggle, " ", "\n"}, discard
-        self._help = f"space, Enter or {toggle}: start and stop   {discard}: discard   q: quit"
-        self._refusal = ""
-        self._earlier = client.status and client.status.last
-        self._takes: dict[str, FinishedTake] = {}
+def _given_labels(args: Namespace) -> dict[str, str]:
+    """An empty text removes a label."""
+    labels = {}
+    for pair in args.label:
+        name, equals, text = pair.partition("=")
+        if not (equals and name.strip()):
+            raise NeoError(f"--label {pair}: give it as NAME=TEXT")
+        labels[name.strip()] = text.strip()
+    named = {name: getattr(args, name) for name in _LABELS}
+    return labels | {name: text.strip() for name, text in named.items() if text is not None}
 
-    def run(self, keys: Keys) -> list[FinishedTake]:
-        try:
-            with suppress(KeyboardInterrupt, EOFError):
-                self._show(keys)
-        finally:
-            # Left open, the take would run until the disk is full.
-            if self._recording():
-                self._client.command("stop")
-                self._note_take()
-        return list(self._takes.values())
 
-    def _show(self, keys: Keys) -> None:
-        with Live(console=stderr, auto_refresh=False, transient=True) as live:
-            while (key := keys.poll()) != "q":
-                self._press(key)
-                self._client.spin(0.1)
-                self._note_take()
-                state = self._client.status, self._task, self._client.complaints.now()
-                fingers = self._client.fingers.now()
-                live.update(draw(*state, fingers, self._refusal, self._help), refresh=True)
+def _check(args: Namespace) -> None:
+    if args.goal is not None and args.goal < 1:
+        raise NeoError("--goal takes a number of takes, from 1")
+    if args.arm:
+        from neo_data.curate.arms import arm_models
 
-    def _recording(self) -> bool:
-        status = self._client.status
-        return status is not None and status.recording_s is not None
+        arm_models(args.arm)
 
-    def _press(self, key: str) -> None:
-        if key not in {*self._toggles, self._discard}:
-            return
-        self._refusal = ""
-        try:
-            if key == self._discard:
-                self._client.command("discard")
-            elif self._recording():
-                self._client.command("stop")
-            else:
-                # Set for every take, as the recorder may have been restarted.
-                self._client.set_task(self._task)
-                self._client.command("start")
-        except NeoError as error:
-            self._refusal = str(error)
-            stderr.bell()
 
-    def _note_take(self) -> None:
-        last = self._client.status and self._client.status.last
-        if last and last != self._earlier:
-            self._takes[last.folder.name] = last
+def _outcome(desk: Desk) -> Outcome:
+    own = [line for line in desk.tally.lines.values() if line.take]
+    count = desk.tally.count(desk.task)
+    texts = [f"{desk.task}: {count.describe(desk.goal)} today"]
+    for line in own:
+        if line.state == "rejected" and line.current:
+            texts.append(f"rejected {line.name}: {line.current.reasons[0]}")
+        elif line.state == "good" and line.take and line.take.faults:
+            texts.append(line.take.describe())
+    return Outcome("\n".join(texts), {"takes": [it.dump() for it in own], "count": count._asdict()})

@@ -1,12 +1,12 @@
 """The recorder as other programs see it. Nothing happens between calls to `spin`."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from rcl_interfaces.srv import GetParameters, SetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters, SetParametersAtomically
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
@@ -16,9 +16,11 @@ from neo_core.errors import NeoError
 from neo_core.nodes.base import LATCHED
 from neo_core.nodes.tool import Tool, tool
 from neo_core.nodes.touch import Fingers
-from neo_record.status import STATUS_TOPIC, Status
+from neo_core.rig import Rig
+from neo_record.status import RIG_TOPIC, STATUS_TOPIC, Status
 
 _STALE_S = 3.0
+_COMMANDS = ("start", "stop", "discard", "restore", "success", "failure", "tare")
 # Stopping waits for the take to reach the disk.
 _ANSWER_TIMEOUT_S = 120.0
 
@@ -47,9 +49,11 @@ class RecorderClient:
         self._status: tuple[float, Status] | None = None
         node = ros.node
         kinds = {"set_parameters": SetParameters, "get_parameters": GetParameters}
-        kinds |= dict.fromkeys(("start", "stop", "discard"), Trigger)
+        kinds |= {"mark": SetParametersAtomically, **dict.fromkeys(_COMMANDS, Trigger)}
         self._clients = {n: node.create_client(kind, f"/recorder/{n}") for n, kind in kinds.items()}
         node.create_subscription(String, STATUS_TOPIC, self._on_status, LATCHED)
+        node.create_subscription(String, RIG_TOPIC, self._on_rig, LATCHED)
+        self.rig: Rig | None = None
         self.complaints = Complaints(node)
         self.fingers = Fingers(node)
 
@@ -63,9 +67,14 @@ class RecorderClient:
     def spin(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         return self._ros.spin(seconds, until)
 
+    def catch_up(self) -> None:
+        """Hear what has come since the last call. Far cheaper than spinning all the while."""
+        self._ros.drain()
+
     def connect(self, timeout_s: float) -> None:
         def connected() -> bool:
-            return bool(self.status) and all(c.service_is_ready() for c in self._clients.values())
+            is_heard = bool(self.status and self.rig)
+            return is_heard and all(client.service_is_ready() for client in self._clients.values())
 
         if not self.spin(timeout_s, connected):
             raise NeoError("no recorder answers; start `neo up RIG` with the same ROS_DOMAIN_ID")
@@ -77,18 +86,46 @@ class RecorderClient:
         return answer.values[0].string_value
 
     def set_task(self, task: str) -> None:
-        parameter = Parameter("task", value=task).to_parameter_msg()
-        self._call("set_parameters", SetParameters.Request(parameters=[parameter]))
+        self._set("task", task)
+
+    def labels(self) -> dict[str, str]:
+        answer = self._call("get_parameters", GetParameters.Request(names=["labels"]))
+        pairs = (text.partition("=") for text in answer.values[0].string_array_value)
+        return {name: text for name, _, text in pairs if text}
+
+    def set_labels(self, labels: Mapping[str, str]) -> None:
+        """Replace those that all the next takes carry."""
+        self._set("labels", [f"{name}={text}" for name, text in labels.items()] or [""])
+
+    def mark(self, labels: Mapping[str, str]) -> None:
+        """Set labels of the open take, or else of the last one. An empty text removes its label."""
+        before = self.status
+        marks = [Parameter(name, value=text).to_parameter_msg() for name, text in labels.items()]
+        result = self._call("mark", SetParametersAtomically.Request(parameters=marks)).result
+        if not result.successful:
+            raise NeoError(result.reason)
+        self._await_status(before)
 
     def command(self, name: str) -> str:
-        """Start, stop or discard. A refusal is raised, with its reason."""
+        """Call one of the recorder's triggers. A refusal is raised, with its reason."""
         before = self.status
         answer = self._call(name, Trigger.Request())
         if not answer.success:
             raise NeoError(answer.message)
-        # The status travels apart from the answer, and may come just after it.
-        self.spin(_STALE_S, lambda: _phase(self.status) != _phase(before))
+        self._await_status(before)
         return answer.message
+
+    def _await_status(self, before: Status | None) -> None:
+        """The status travels apart from the answer, and may come just after it."""
+        served = before and before.served
+        self.spin(_STALE_S, lambda: self.status and self.status.served != served)
+
+    def _set(self, name: str, value: object) -> None:
+        request = SetParameters.Request(
+            parameters=[Parameter(name, value=value).to_parameter_msg()]
+        )
+        if not (result := self._call("set_parameters", request).results[0]).successful:
+            raise NeoError(result.reason)
 
     def _call(self, name: str, request: Any) -> Any:
         client = self._clients[name]
@@ -101,9 +138,8 @@ class RecorderClient:
     def _on_status(self, message: String) -> None:
         self._status = time.monotonic(), Status.model_validate_json(message.data)
 
-
-def _phase(status: Status | None) -> object:
-    return status and (status.recording_s is None, status.last)
+    def _on_rig(self, message: String) -> None:
+        self.rig = Rig.model_validate_json(message.data)
 
 
 @contextmanager

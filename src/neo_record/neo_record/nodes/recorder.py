@@ -1,10 +1,13 @@
-"""The recorder node: `/recorder/start`, `/recorder/stop` and `/recorder/discard`."""
+"""The recorder node, and its services under `/recorder/`."""
 
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from rcl_interfaces.msg import ParameterType, SetParametersResult
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.parameter import Parameter
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
@@ -12,8 +15,9 @@ from neo_core.errors import NeoError
 from neo_core.nodes.base import LATCHED, Health, NeoNode, run
 from neo_record.bag import OpenBag
 from neo_record.nodes.follower import Follower
+from neo_record.nodes.taring import Taring
 from neo_record.recorder import Recorder
-from neo_record.status import STATUS_TOPIC
+from neo_record.status import RIG_TOPIC, STATUS_TOPIC
 
 
 def _bag_writer() -> OpenBag:
@@ -26,21 +30,40 @@ def _bag_writer() -> OpenBag:
     return McapBag
 
 
+def _check_labels(parameters: list[Parameter]) -> SetParametersResult:
+    lists = [it.value for it in parameters if it.name == "labels" and isinstance(it.value, list)]
+    for text in (str(text) for texts in lists for text in texts):
+        if text and not ("=" in text and text.partition("=")[0].strip()):
+            return SetParametersResult(reason=f"label '{text}': give it as name=text")
+    return SetParametersResult(successful=True)
+
+
 class RecorderNode(NeoNode):
     def __init__(self) -> None:
         super().__init__("recorder")
         self.parameter("task", "", "What the next takes show, in words", read_only=False)
+        self.parameter("labels", [""], "Of the next takes, each as name=text", read_only=False)
+        self.add_on_set_parameters_callback(_check_labels)
         directory = self.parameter("directory", str(self.rig.recording.directory), "For the takes")
         self._recorder = Recorder(self.rig, Path(directory), _bag_writer())
         self._follower = Follower(self, self._recorder.topics, self._recorder.receive)
         self._status = self.create_publisher(String, STATUS_TOPIC, LATCHED)
+        self._taring = Taring(self, self.rig)
+        self._was_recording, self._served = False, 0
+        rig = String(data=self.rig.model_dump_json(exclude_none=True))
+        self.create_publisher(String, RIG_TOPIC, LATCHED).publish(rig)
         actions: dict[str, Callable[[], str]] = {
-            "start": lambda: self._recorder.start(self.get_parameter("task").value),
+            "start": self._start,
             "stop": lambda: self._recorder.stop().describe(),
             "discard": lambda: self._recorder.discard().describe(),
+            "restore": lambda: f"restored {self._recorder.restore().folder}",
+            "success": partial(self._end, "success"),
+            "failure": partial(self._end, "failure"),
+            "tare": self._tare,
         }
         for name, action in actions.items():
             self.create_service(Trigger, f"~/{name}", partial(self._serve, action))
+        self.create_service(SetParametersAtomically, "~/mark", self._mark)
         self.create_timer(0.25, self._tick)
 
     def health(self) -> dict[str, Health]:
@@ -59,11 +82,45 @@ class RecorderNode(NeoNode):
         if self._recorder.recording:
             self.get_logger().info(self._recorder.stop("the recorder was shut down").describe())
 
+    def _start(self) -> str:
+        pairs = (text.partition("=") for text in self.get_parameter("labels").value or ())
+        labels = {name.strip(): text.strip() for name, _, text in pairs if text.strip()}
+        return self._recorder.start(self.get_parameter("task").value, labels)
+
+    def _end(self, outcome: str) -> str:
+        """Mark the open take and stop it, or else mark the last one."""
+        try:
+            said = self._recorder.mark({"outcome": outcome})
+        finally:
+            saved = f"; {self._recorder.stop().describe()}" if self._recorder.recording else ""
+        return said + saved
+
+    def _tare(self) -> str:
+        if self._recorder.recording:
+            raise NeoError("not tared: a take is open")
+        self._taring.want("tare")
+        return "taring every finger"
+
+    def _mark(
+        self, request: SetParametersAtomically.Request, response: SetParametersAtomically.Response
+    ) -> SetParametersAtomically.Response:
+        def mark() -> str:
+            if any(it.value.type != ParameterType.PARAMETER_STRING for it in request.parameters):
+                raise NeoError("not marked: a label is a string (type 4)")
+            return self._recorder.mark(
+                {it.name: it.value.string_value for it in request.parameters}
+            )
+
+        answer = self._serve(mark, Trigger.Request(), Trigger.Response())
+        response.result = SetParametersResult(successful=answer.success, reason=answer.message)
+        return response
+
     def _serve(
         self, action: Callable[[], str], _: Trigger.Request, response: Trigger.Response
     ) -> Trigger.Response:
         try:
             response.message, response.success = action(), True
+            self._served += 1
         except NeoError as error:
             response.message = str(error)
         self.get_logger().info(response.message)
@@ -74,10 +131,17 @@ class RecorderNode(NeoNode):
         self._follower.update()
         if stopped := self._recorder.stop_if_stuck():
             self.get_logger().error(stopped.describe())
+        if not self._recorder.recording:
+            self._taring.update()
         self._publish_status()
 
     def _publish_status(self) -> None:
-        self._status.publish(String(data=self._recorder.status().model_dump_json()))
+        if self._was_recording and not self._recorder.recording:
+            self._taring.want("tare_if_free")
+        self._was_recording = self._recorder.recording
+        own = {"untared": self._taring.refusals, "served": self._served}
+        status = self._recorder.status().model_copy(update=own)
+        self._status.publish(String(data=status.model_dump_json()))
 
 
 def main() -> None:

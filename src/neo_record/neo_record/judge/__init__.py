@@ -1,0 +1,1 @@
+"""Curation's verdict on each take, worked out while it is recorded."""

@@ -1,0 +1,147 @@
+"""Judges each take beside the day's others, as `neo curate` would a dataset of them."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from neo_core.errors import NeoError
+from neo_core.take import DISCARDED_FOLDER, Take, read_marks
+from neo_data.convert.episode import read_take
+from neo_data.curate import placement, transfer
+from neo_data.curate.arms import ALL, expanded, kinematics_of
+from neo_data.curate.drafts import Drafted
+from neo_data.curate.findings import Finding
+from neo_data.curate.judging import Correction, Summary, corrected_and_checked, judge
+from neo_data.curate.report import Judgement
+from neo_observe.keys import FPS
+from neo_record.judge import journal
+from neo_record.judge.following import follow
+from neo_record.judge.growing import GrowingBag, whereabouts
+from neo_record.judge.journal import Entry
+from neo_record.verdict import Ruling
+
+# So many takes stay in memory, for when a mark or a later take means checking one again.
+_REMEMBERED = 20
+_PLAIN = Correction()
+
+
+class Day:
+    """`arms` must be able to replay a take, as with `neo curate --arm`."""
+
+    def __init__(self, directory: Path, rig: str, arms: Sequence[str] = ()) -> None:
+        self._directory, self._needed = directory, list(arms)
+        self._arms = expanded([*arms, ALL])
+        self._entries = {it.name: it for it in journal.read_day(directory, rig, time.time_ns())}
+        self._drafts: dict[str, Drafted] = {}
+        self._judged: dict[str, Summary] = {}
+        self._told: dict[str, Ruling] = {}
+
+    def resume(self) -> Iterator[list[Ruling]]:
+        """Of the takes that the day already has."""
+        for name in self._entries:
+            self._refresh(name)
+        yield self._news()
+        # An arm's first search builds its tables, which the first take should not wait for.
+        for kinematics in map(kinematics_of, self._arms):
+            placement.search(kinematics, kinematics.pose(kinematics.home)[None], FPS, True)
+
+    def look(self, name: str) -> Iterator[list[Ruling]]:
+        """Judge a take that is new, or was marked or moved. It yields whatever has changed."""
+        if name not in self._entries:
+            self._follow(name)
+        elif not self._refresh(name):
+            return
+        yield self._news()
+        if name in self._drafts and name in self._judged:
+            yield from self._try_arms(name)
+
+    def _follow(self, name: str) -> None:
+        bag, take = self._open(name)
+        about: dict[str, Any] = {"rig": take.rig.name, "task": take.task, "labels": take.labels}
+        entry = Entry(name=name, started_ns=take.started_ns, recorded_labels=take.labels, **about)
+        try:
+            self._drafts[name] = follow(bag, take)
+        except (NeoError, OSError) as error:
+            bag.finish()
+            finding = Finding("completeness", "missing", None, 0, 0, f"will not convert: {error}")
+            entry.summaries[repr(_PLAIN)] = Summary([finding]).dump()
+        self._entries[name] = entry
+        self._drafts = dict(list(self._drafts.items())[-_REMEMBERED:])
+        self._refresh(name, is_new=True)
+
+    def _open(self, name: str) -> tuple[GrowingBag, Take]:
+        # It may be discarded between being found and being opened.
+        for _ in range(3):
+            with suppress(FileNotFoundError):
+                if folder := whereabouts(self._directory, name):
+                    bag = GrowingBag(folder)
+                    if take := read_take(bag):
+                        return bag, take
+        raise NeoError(f"{self._directory / name} cannot be read from here")
+
+    def _refresh(self, name: str, is_new: bool = False) -> bool:
+        """Says whether it has changed. A take that was archived stays as it was last seen."""
+        entry = old = self._entries[name]
+        if folder := whereabouts(self._directory, name):
+            labels = {k: v for k, v in (old.recorded_labels | read_marks(folder)).items() if v}
+            is_discarded = folder.parent.name == DISCARDED_FOLDER
+            entry = old.model_copy(update={"labels": labels, "discarded": is_discarded})
+        if entry.labels != old.labels and not is_new:
+            entry = entry.model_copy(update={"summaries": self._relabelled(entry)})
+        self._entries[name] = entry
+        if is_new or entry != old:
+            self._summary(name, _PLAIN)
+            journal.note(self._directory, entry)
+        return entry != old
+
+    def _relabelled(self, entry: Entry) -> dict[str, list[Any]]:
+        if entry.name not in self._drafts:
+            with suppress(NeoError):
+                self._drafts[entry.name] = follow(*self._open(entry.name))
+        return {} if entry.name in self._drafts else entry.summaries
+
+    def _summary(self, name: str, correction: Correction) -> Summary:
+        entry, key = self._entries[name], repr(correction)
+        if key not in entry.summaries and (draft := self._drafts.get(name)):
+            take = draft.take(entry.labels, correction.moves)
+            entry.summaries[key] = Summary.of(take, correction, self._needed).dump()
+            if correction != _PLAIN:
+                journal.note(self._directory, entry)
+        return Summary.parse(entry.summaries.get(key) or entry.summaries[repr(_PLAIN)], correction)
+
+    def _news(self) -> list[Ruling]:
+        names = sorted(name for name, entry in self._entries.items() if not entry.discarded)
+        summaries = [self._summary(name, _PLAIN) for name in names]
+        judged = judge(summaries, lambda place, it: self._summary(names[place], it))
+        self._judged = dict(zip(names, judged, strict=True))
+        rulings = [self._ruling(name) for name in sorted(self._entries)]
+        news = [ruling for ruling in rulings if ruling != self._told.get(ruling.name)]
+        self._told = {ruling.name: ruling for ruling in rulings}
+        return news
+
+    def _ruling(self, name: str) -> Ruling:
+        entry = self._entries[name]
+        summary = self._judged.get(name) or self._summary(name, _PLAIN)
+        judged = Judgement.of(0, summary, summary.traits["seconds"] if summary.traits else 0)
+        to_try = self._arms if name in self._drafts and not entry.discarded else []
+        arms = dict.fromkeys(to_try) | entry.arms
+        return Ruling(
+            name, entry.task, judged.verdict, judged.findings, entry.labels, entry.discarded, arms
+        )
+
+    def _try_arms(self, name: str) -> Iterator[list[Ruling]]:
+        """One at a time, as each search takes far longer than the verdict."""
+        entry, summary = self._entries[name], self._judged[name]
+        if not (arms := [arm for arm in self._arms if arm not in entry.arms]):
+            return
+        take = self._drafts[name].take(entry.labels, summary.correction.moves)
+        take, checked = corrected_and_checked(take, summary.correction)
+        for arm in arms:
+            bases = summary.placements.get(arm) or transfer.check(take, checked, [arm])[1].get(arm)
+            entry.arms[arm] = bool(bases and all(bases.values()))
+            self._told[name] = replace(self._told[name], arms=self._told[name].arms | entry.arms)
+            yield [self._told[name]]
+        journal.note(self._directory, entry)

@@ -1,0 +1,59 @@
+"""Follows one take from its start, and ends with what converting it would give curation."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from neo_core.errors import NeoError
+from neo_core.take import Take
+from neo_data.bags import Message
+from neo_data.convert.episode import Episode, Options, losses
+from neo_data.convert.scan import blaming, scanned
+from neo_data.curate.drafts import Drafted
+from neo_observe.samples import topics
+from neo_record.judge.growing import GrowingBag
+from neo_record.judge.measuring import Feeler, Measurer
+from neo_record.recorder import reading_topic
+
+
+def follow(bag: GrowingBag, take: Take) -> Drafted:
+    """Returns soon after the take ends. Raises NeoError where conversion would."""
+    options = Options(force=take.rig.recording.needs_references)
+    measurers = _overhear(bag, take, options)
+    with TemporaryDirectory(prefix="neo-") as folder, scanned(bag, take.rig, Path(folder)) as scan:
+        episode, touched = Episode(take.rig, scan, Path(folder), options), {}
+        for camera in episode.cameras:
+            with blaming(camera.item.topic):
+                touched[camera.item.stream.name] = measurers[camera.item.topic].fill(camera)
+        scan.findings += losses(bag, take, scan)
+        episode.draft.record["task"] = take.task
+        episode.finish()
+        return Drafted(episode.draft, touched)
+
+
+def _overhear(bag: GrowingBag, take: Take, options: Options) -> dict[str, Measurer]:
+    measurers: dict[str, Measurer] = {}
+    others: dict[str, Callable[[Any], None]] = {}
+    for stream in (stream for stream in take.rig.streams() if stream.is_image):
+        feeler = Feeler(stream) if stream.kind == "tactile" and options.force else None
+        measurers |= {topic: Measurer(feeler) for topic in topics(stream)}
+        if feeler:
+            others |= {stream.reference_topic: feeler.tare, reading_topic(stream): feeler.hear}
+
+    def hear(message: Message) -> None:
+        with blaming(message.topic):
+            if measurer := measurers.get(message.topic):
+                measurer.add(_content(message))
+            elif (use := others.get(message.topic)) and (content := _content(message)):
+                use(content)
+
+    bag.overhear = hear
+    return measurers
+
+
+def _content(message: Message) -> Any:
+    with suppress(NeoError):
+        return message.decode()
+    return None

@@ -1,0 +1,93 @@
+"""A take's bag, read while the recorder writes it. The recorder never waits for its readers."""
+
+import fcntl
+import io
+import time
+from collections import deque
+from collections.abc import Callable, Container, Iterator
+from pathlib import Path
+from typing import IO
+
+from neo_core.errors import NeoError
+from neo_core.take import DISCARDED_FOLDER, OPEN_MARK
+from neo_data.bags import Bag, Message
+from neo_data.bags.bag import Topic
+from neo_data.bags.mcap_file import McapFile
+
+_POLL_S = 0.02
+
+
+def whereabouts(directory: Path, name: str) -> Path | None:
+    """Of a take that may be discarded or restored at any moment."""
+    places = (directory / name, directory / DISCARDED_FOLDER / name, directory / name)
+    return next(filter(Path.is_dir, places), None)
+
+
+class _Tail(io.FileIO):
+    """At the end of the file, it waits for more until the take is closed."""
+
+    def __init__(self, path: Path) -> None:
+        # Both stay the same files when their folder is moved.
+        super().__init__(path)
+        try:
+            self._mark: IO[bytes] = path.with_name(OPEN_MARK).open("rb")
+        except FileNotFoundError:
+            self._mark = path.open("rb")
+
+    def read(self, size: int | None = -1) -> bytes:
+        while True:
+            is_open = self._is_locked()
+            if (data := super().read(size)) or not is_open or not size:
+                return data
+            time.sleep(_POLL_S)
+
+    def close(self) -> None:
+        self._mark.close()
+        super().close()
+
+    def _is_locked(self) -> bool:
+        try:
+            fcntl.flock(self._mark, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
+
+
+class _GrowingFile(McapFile):
+    def open(self) -> IO[bytes]:
+        return _Tail(self.path)
+
+    def _read_summary(self) -> None:
+        """It has none yet."""
+
+
+class GrowingBag(Bag):
+    """One pass that ends with the take. `overhear` gets every message of it, asked for or not."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (files := sorted(folder.glob("*.mcap"))):
+            raise NeoError(f"{folder}: holds no bag")
+        super().__init__(folder, files[:1])
+        self._file = _GrowingFile(files[0])
+        self._messages = self._file.messages(None)
+        self.overhear: Callable[[Message], None] = lambda _: None
+
+    def messages(self, topics: Container[str] | None = None) -> Iterator[Message]:
+        """It goes on where the last call left off."""
+        for message in self._messages:
+            self.overhear(message)
+            if topics is None or message.topic in topics:
+                yield message
+
+    def finish(self) -> None:
+        """Wait for the take's end, and look at no more of it."""
+        deque(self._messages, maxlen=0)
+
+    @property
+    def losses(self) -> list[str]:
+        return self._file.losses
+
+    @property
+    def topics(self) -> dict[str, Topic]:
+        """From a second pass, which only the message about a missing stream needs."""
+        return Bag(self.path, self.files).topics

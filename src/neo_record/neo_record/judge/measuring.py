@@ -1,0 +1,134 @@
+"""Each picture of a take, measured as it is recorded, and then dealt out to the episode's rows."""
+
+from collections import deque
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neo_core.errors import NeoError
+from neo_core.images import DamagedImageError, Picture, PictureDecoder, luma
+from neo_core.rig import Stream
+from neo_data.convert.footage import Camera
+from neo_data.quality import frames as quality
+from neo_observe import align
+from neo_observe.eye import Eye
+from neo_observe.samples import stamp_ns
+
+# The force node has had its chance with a picture after this many more.
+_PATIENCE_FRAMES = 15
+_NO_WRENCH = np.full(6, np.nan, np.float32)
+
+
+class _Felt(NamedTuple):
+    problem: str
+    touched: bool
+    wrench: NDArray[np.float32] = _NO_WRENCH
+
+
+class _Shot(NamedTuple):
+    number: int
+    # Equal for equal pictures.
+    content: int
+    size: tuple[int, int]
+    look: quality.Look
+
+
+class Feeler:
+    """One finger's force in each picture.
+
+    The force node's reading is taken where the take holds one, as it is of the same code and the
+    same reference. A picture that it dropped or could not read is read here.
+    """
+
+    def __init__(self, stream: Stream) -> None:
+        self._eye, self._sensor = Eye(stream.sensor), stream.sensor
+        self._references: dict[int, Picture] = {}
+        self._waiting: deque[tuple[int, int, Picture]] = deque()
+        self._heard: dict[int, _Felt] = {}
+        self.felt: dict[int, _Felt] = {}
+
+    def tare(self, message: Any) -> None:
+        self._references[stamp_ns(message)] = Picture.of(message)
+        # The first converter takes long to load, so not after the take. Conversion names a refusal.
+        with suppress(NeoError):
+            self._eye.tare(Picture.of(message))
+
+    def hear(self, message: Any) -> None:
+        if hasattr(message, "wrench"):
+            parts = (message.wrench.force, message.wrench.torque)
+            wrench = np.array([(it.x, it.y, it.z) for it in parts], np.float32).ravel()
+            felt = _Felt("", bool(wrench.any()), wrench)
+        else:
+            felt = _Felt("", bool(message.position[message.name.index("area")] > 0))
+        # Without a stamp, there is no telling which picture it is of.
+        if stamp := stamp_ns(message):
+            self._heard[stamp] = felt
+
+    def add(self, number: int, stamp: int, picture: Picture) -> None:
+        self._references = self._references or {0: picture}
+        self._waiting.append((number, stamp, picture))
+        self.settle(_PATIENCE_FRAMES)
+
+    def settle(self, leave: int = 0) -> None:
+        while len(self._waiting) > leave:
+            number, stamp, picture = self._waiting.popleft()
+            heard = self._heard.pop(stamp, None)
+            # What came before the newest reference may have been read against either.
+            is_sure = 0 not in self._references and stamp >= max(self._references)
+            self.felt[number] = heard if heard and is_sure else self._read(stamp, picture)
+
+    def _read(self, stamp: int, picture: Picture) -> _Felt:
+        taken_ns = sorted(self._references)
+        reference = self._references[taken_ns[int(align.in_force(np.array(taken_ns), stamp))]]
+        self._eye.tare(reference)
+        sight = self._eye.see(picture)
+        reading = sight.reading
+        assert reading
+        wrench = _NO_WRENCH if sight.wrench is None else sight.wrench
+        return _Felt(reading.problem, bool(reading.force.any() or reading.contact.any()), wrench)
+
+
+class Measurer:
+    """One topic of pictures. With a `feeler`, it is a finger's."""
+
+    def __init__(self, feeler: Feeler | None) -> None:
+        self._feeler, self._decode = feeler, PictureDecoder()
+        # None for a picture that does not decode.
+        self._shots: list[_Shot | None] = []
+
+    def add(self, message: Any | None) -> None:
+        """None stands for a message that cannot be read."""
+        self._shots.append(None)
+        if message is None:
+            return
+        number, picture = len(self._shots) - 1, Picture.of(message)
+        try:
+            frame = self._decode(picture)
+        except DamagedImageError:
+            return
+        look = quality.measure(luma(frame))
+        self._shots[number] = _Shot(number, hash(picture), (frame.width, frame.height), look)
+        if self._feeler:
+            self._feeler.add(number, stamp_ns(message), picture)
+
+    def fill(self, camera: Camera) -> NDArray[np.bool_]:
+        """Give the camera's rows what filming would. Returns those whose field is not zero."""
+        shown, rows = next(filter(None, self._shots)), []
+        for row, number in enumerate(camera.numbers.tolist()):
+            shot = self._shots[number]
+            camera.corrupt.append(shot is None)
+            camera.fresh.append(shot is not None and (not row or shot.content != shown.content))
+            rows.append(shown := shot or shown)
+        if any(shot.size != camera.item.size for shot in rows):
+            raise NeoError("changes its image size; keep the camera to one mode")
+        camera.looks.add(quality.columns(camera.item.stream.name, [shot.look for shot in rows]))
+        if not self._feeler:
+            return np.zeros(len(rows), bool)
+        self._feeler.settle()
+        felt = [self._feeler.felt[shot.number] for shot in rows]
+        camera.problems += [it.problem for it in felt]
+        camera.wrenches.append(np.array([it.wrench for it in felt]))
+        camera.check_reference(0)
+        return np.array([it.touched for it in felt])

@@ -1,0 +1,90 @@
+"""The judge as a process of its own, so that neither the keys nor the recorder wait for it."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Self
+
+from neo_core.errors import NeoError
+from neo_record.verdict import Ruling
+
+# Below the console that it shares a terminal with, and above `neo convert --watch`.
+_NICENESS = 5
+
+
+class Judge:
+    def __init__(self, directory: Path, rig: str, arms: Sequence[str]) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, self._theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(self._theirs, directory, rig, arms))
+        self._asked, self.is_ready = 1, False
+        # Why there is no verdict, if that is so.
+        self.problem = ""
+
+    def __enter__(self) -> Self:
+        self._process.start()
+        self._theirs.close()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._asked
+
+    def look(self, name: str) -> None:
+        """At a take that has begun, or that was marked or moved."""
+        with suppress(OSError):
+            self._pipe.send(name)
+            self._asked += 1
+
+    def news(self, wait_s: float = 0) -> list[Ruling]:
+        rulings: list[Ruling] = []
+        try:
+            while self._asked and self._pipe.poll(0 if rulings else wait_s):
+                said = self._pipe.recv()
+                if isinstance(said, str):
+                    self.problem, self._asked = said, self._asked - 1
+                    self.is_ready = True
+                else:
+                    rulings += said
+        except (EOFError, OSError):
+            self.problem, self._asked = "the judge has died; start `neo record` again", 0
+        return rulings
+
+
+def _serve(pipe: Connection, directory: Path, rig: str, arms: Sequence[str]) -> None:
+    """A request gets lists of rulings, and then a text: what went wrong, if anything."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(_NICENESS)
+    # Loaded here, so that the console does not wait for them.
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    from neo_data.convert.engines import follow_parent
+    from neo_record.judge.day import Day
+
+    follow_parent()
+    cv2.setNumThreads(1)
+    with threadpool_limits(1), suppress(EOFError, ConnectionError):
+        day = Day(directory, rig, arms)
+        _answer(pipe, day.resume())
+        while True:
+            _answer(pipe, day.look(pipe.recv()))
+
+
+def _answer(pipe: Connection, news: Iterator[list[Ruling]]) -> None:
+    try:
+        for rulings in news:
+            pipe.send(rulings)
+    except (NeoError, OSError) as error:
+        pipe.send(f"no verdict: {error}")
+    else:
+        pipe.send("")

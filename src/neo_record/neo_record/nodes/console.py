@@ -1,0 +1,124 @@
+"""The console's loop: keys to the recorder, and all that comes back to the screen and the page."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from queue import SimpleQueue
+
+from rich.live import Live
+
+from neo_core.command import stderr
+from neo_core.errors import NeoError
+from neo_core.keys import Keys
+from neo_record.bindings import QUIT, Bindings
+from neo_record.desk import Desk
+from neo_record.judge.process import Judge
+from neo_record.nodes.client import RecorderClient
+from neo_record.screen import View, draw
+from neo_record.sounds import Sound, Speaker
+
+_POLL_S, _DRAW_S = 0.03, 0.2
+
+
+class Console:
+    def __init__(
+        self,
+        client: RecorderClient,
+        judge: Judge,
+        speaker: Speaker | None,
+        bindings: Bindings,
+        task: str,
+        labels: Mapping[str, str],
+        goal: int | None,
+    ) -> None:
+        assert client.status
+        self._client, self._judge, self._speaker = client, judge, speaker
+        self._bindings, self._labels = bindings, dict(labels)
+        self._refusal = ""
+        self.desk = Desk(client.status, task, goal, self._play, judge.look)
+        # Keys that were pressed in the page, and where that is.
+        self.pressed: SimpleQueue[str] = SimpleQueue()
+        self.page = ""
+        self.view = self._view()
+
+    def run(self, keys: Keys) -> None:
+        try:
+            with suppress(KeyboardInterrupt, EOFError):
+                self._show(keys)
+        finally:
+            # Left open, the take would run until the disk is full.
+            if self._is_recording():
+                self._client.command("stop")
+                self._listen()
+
+    def await_verdicts(self, seconds: float) -> None:
+        deadline_s = time.monotonic() + seconds
+        while not self._judge.is_idle and time.monotonic() < deadline_s:
+            self._hear_judge(_DRAW_S)
+
+    def _show(self, keys: Keys) -> None:
+        drawn_s = 0.0
+        with Live(console=stderr, auto_refresh=False, transient=True) as live:
+            while (key := keys.poll()) != QUIT:
+                key = key or ("" if self.pressed.empty() else self.pressed.get())
+                has_news = self._press(key) | self._hear_judge()
+                if has_news or time.monotonic() - drawn_s > _DRAW_S:
+                    self._listen()
+                    self.view, drawn_s = self._view(), time.monotonic()
+                    live.update(draw(self.view), refresh=True)
+                time.sleep(_POLL_S)
+
+    def _listen(self) -> None:
+        self._client.catch_up()
+        self.desk.see(self._client.status, self._client.complaints.now())
+
+    def _hear_judge(self, wait_s: float = 0) -> bool:
+        is_history = not self._judge.is_ready
+        if rulings := self._judge.news(wait_s):
+            self.desk.hear(rulings, is_history)
+        return bool(rulings)
+
+    def _view(self) -> View:
+        client, desk, judge = self._client, self.desk, self._judge
+        notices = [desk.revised, judge.problem, self._speaker.problem if self._speaker else ""]
+        notices += ["getting ready to judge takes"] * (not judge.is_ready and not judge.problem)
+        return View(
+            status=client.status,
+            task=desk.task,
+            labels=self._labels,
+            count=desk.tally.count(desk.task),
+            goal=desk.goal,
+            last=desk.last,
+            is_judging=not judge.is_idle,
+            refusal=self._refusal,
+            complaints=client.complaints.now(),
+            notices=list(filter(None, notices)),
+            fingers=client.fingers.now(),
+            keys_help=self._bindings.help,
+            page=self.page,
+        )
+
+    def _play(self, sound: Sound) -> None:
+        if self._speaker:
+            self._speaker.play(sound)
+
+    def _is_recording(self) -> bool:
+        self._client.catch_up()
+        return bool(self._client.status and self._client.status.open)
+
+    def _press(self, key: str) -> bool:
+        if not (action := self._bindings.action(key)):
+            return False
+        self._refusal = ""
+        try:
+            if action == "toggle":
+                action = "stop" if self._is_recording() else "start"
+            if action == "start":
+                # Set for every take, as the recorder may have been restarted.
+                self._client.set_task(self.desk.task)
+                self._client.set_labels(self._labels)
+            self._client.command(action)
+        except NeoError as error:
+            self._refusal = str(error)
+            self._play("fault")
+        return True

@@ -1,0 +1,135 @@
+"""Feeds the live page. It listens to the rig only while a browser asks."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Event, Lock, Thread
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage, Image, JointState
+
+from neo_core.images import Picture
+from neo_core.nodes.tool import Tool, tool
+from neo_core.rig import Gripper, Rig, Stream
+from neo_data.view.episode import RAMP_RGB, Scale, drawn
+from neo_data.view.server import listen
+from neo_record import live_site
+from neo_record.bindings import Bindings
+from neo_record.nodes.console import Console
+
+_STALE_S = 1.0
+_IDLE_S = 3.0
+_KINDS = {
+    "sensor_msgs/msg/CompressedImage": CompressedImage,
+    "sensor_msgs/msg/Image": Image,
+    "geometry_msgs/msg/PoseStamped": PoseStamped,
+    "sensor_msgs/msg/JointState": JointState,
+}
+# Only the newest message is wanted, and no publisher must ever wait for the page.
+_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def _field_topic(finger: Stream) -> str:
+    return f"/{finger.name}/force_field"
+
+
+class _Feeds:
+    def __init__(self, ros: Tool, rig: Rig) -> None:
+        self._ros, self._rig, self._lock = ros, rig, Lock()
+        streams = [s for s in rig.streams() if s.kind != "joints" and "/command/" not in s.name]
+        self._cameras = [stream for stream in streams if stream.is_image]
+        self._fingers = [stream for stream in streams if stream.kind == "tactile"]
+        self._topics = {*(stream.topic for stream in streams), *map(_field_topic, self._fingers)}
+        self._subscriptions: dict[str, Any] = {}
+        self._heard: dict[str, tuple[float, Any]] = {}
+        self._asked_s = 0.0
+
+    def now(self) -> dict[str, Any]:
+        with self._lock:
+            self._asked_s = time.monotonic()
+            for topic in self._topics - self._subscriptions.keys():
+                self._subscribe(topic)
+            self._ros.drain()
+            return {
+                "cameras": {it.name: self._picture(it) for it in self._cameras},
+                "fields": {it.name: self._field(it) for it in self._fingers},
+                "hands": {side: self._hand(side) for side in sorted(self._rig.hands)},
+                "ramp": RAMP_RGB.tolist(),
+            }
+
+    def rest_when_idle(self, done: Event) -> None:
+        while not done.wait(1):
+            with self._lock:
+                while self._subscriptions and time.monotonic() - self._asked_s > _IDLE_S:
+                    self._ros.node.destroy_subscription(self._subscriptions.popitem()[1])
+        # The node is about to go, so a request that comes now gets no further.
+        self._lock.acquire()
+
+    def _subscribe(self, topic: str) -> None:
+        publishers = self._ros.node.get_publishers_info_by_topic(topic)
+        if kind := _KINDS.get(publishers[0].topic_type if publishers else ""):
+            hear = partial(self._hear, topic)
+            self._subscriptions[topic] = self._ros.node.create_subscription(
+                kind, topic, hear, _NEWEST
+            )
+
+    def _hear(self, topic: str, message: Any) -> None:
+        self._heard[topic] = time.monotonic(), message
+
+    def _fresh(self, topic: str) -> Any:
+        at_s, message = self._heard.get(topic, (0, None))
+        return message if at_s > time.monotonic() - _STALE_S else None
+
+    def _picture(self, camera: Stream) -> str | None:
+        message = self._fresh(camera.topic)
+        return message and live_site.as_jpeg(Picture.of(message))
+
+    def _field(self, finger: Stream) -> dict[str, Any] | None:
+        if not (message := self._fresh(_field_topic(finger))):
+            return None
+        force = np.frombuffer(message.data, np.float32).reshape(message.height, message.width, 3)
+        scale = Scale.of(finger.sensor, shape := (message.height, message.width))
+        about = {"shape": shape, "legend": scale.legend, "net": scale.net(force)[1]}
+        return about | drawn(force, scale)
+
+    def _hand(self, side: str) -> dict[str, Any]:
+        pose, gripper = (self._rig.stream(f"{side}/{part}") for part in ("pose", "gripper"))
+        at, joints = self._fresh(pose.topic), self._fresh(gripper.topic)
+        xyz = [getattr(at.pose.position, axis) for axis in "xyz"] if at else [np.nan]
+        source, widths = gripper.source, dict(zip(*_named(joints), strict=False))
+        assert isinstance(source, Gripper)
+        width_m = source.scale * widths.get(source.joint, np.nan) + source.offset_m
+        return {
+            "xyz_m": xyz if np.isfinite(xyz).all() else None,
+            "width_m": width_m if np.isfinite(width_m) else None,
+        }
+
+
+def _named(joints: Any) -> tuple[Any, Any]:
+    return (joints.name, joints.position) if joints else ((), ())
+
+
+@contextmanager
+def live_page(rig: Rig, console: Console, bindings: Bindings, port: int) -> Iterator[str]:
+    """Serves on loopback inside the block. Gives the page's address."""
+    with tool("page") as ros:
+        feeds, done = _Feeds(ros, rig), Event()
+
+        def state() -> dict[str, Any]:
+            return live_site.describe(console.view) | feeds.now()
+
+        app = partial(live_site.app, state, bindings.keys, console.pressed.put)
+        server, address = listen(app, "127.0.0.1", port)
+        resting = Thread(target=feeds.rest_when_idle, args=(done,), daemon=True)
+        resting.start()
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield address
+        finally:
+            server.shutdown()
+            done.set()
+            resting.join()

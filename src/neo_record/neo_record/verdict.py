@@ -1,0 +1,28 @@
+"""What the console is told of a take."""
+
+from dataclasses import dataclass, field
+
+from neo_data.curate.findings import Finding, Verdict
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Curation's, among the day's takes so far. A later take can change it."""
+
+    name: str
+    task: str
+    verdict: Verdict
+    findings: list[Finding]
+    labels: dict[str, str]
+    discarded: bool = False
+    # Whether each arm could replay it. None while the search for its base goes on.
+    arms: dict[str, bool | None] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        return None not in self.arms.values()
+
+    @property
+    def reasons(self) -> list[Finding]:
+        """The findings that give the verdict."""
+        return [it for it in self.findings if it.effect == self.verdict]
