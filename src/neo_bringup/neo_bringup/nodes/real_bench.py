@@ -44,7 +44,7 @@ class LiveBench:
         self._targets: dict[str, Any] = {}
         self._move: Move | None = None
         self._take: Path | None = None
-        self._driving = False
+        self._driving = self._started = False
         for side in gauges:
             for kind, name in ((PoseStamped, "pose"), (JointState, "joint_states")):
                 topic = f"/{side}/target/{name}"
@@ -88,12 +88,14 @@ class LiveBench:
         return self._take
 
     def start(self, prompt: str) -> None:
-        self._targets, self._driving = {}, True
+        self._targets, self._driving, self._started = {}, True, True
         self._policy.start(prompt)
 
     def watch(self) -> Verdict | Mapping[str, Reading]:
         policy = self._policy.status()
         if not policy.active:
+            # An operator may have the arms by now, and must keep them.
+            self._driving = False
             return blame(policy, [arm.status for arm in self._arms.values()])
         self._require_arms()
         if self._open_take() != self._take:
@@ -110,8 +112,8 @@ class LiveBench:
             for arm in self._arms.values()
             if self._driving and arm.status and kind_of(arm.status.owner) == POLICY
         ]
-        if self._driving:
-            self._driving = False
+        if self._started:
+            self._driving = self._started = False
             self._policy.stop()
         self._ros.spin(_ANSWER_S, lambda: all(answer.done() for answer in answers))
         self.close_take(self._take)

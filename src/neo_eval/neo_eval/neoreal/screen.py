@@ -122,8 +122,7 @@ def _verdict(session: Session) -> list[Text]:
         lines = [Text(f"SUCCESS: {score} points", "bold green")]
     else:
         lines = [Text(f"FAILURE, {in_words(ending)}: {score} points", "bold red")]
-    cause = ": ".join(filter(None, (in_words(attempt.ended_by), attempt.detail)))
-    lines.append(Text(f"ended at {_minutes(attempt.duration_s)} by {cause}"))
+    lines.append(Text(f"stopped at {_minutes(attempt.duration_s)}: {attempt.detail}"))
     if ending in VOID:
         lines.append(Text("If the policy caused this, or had already failed, press c or s."))
     elif attempt.ended_by != "success":

@@ -152,7 +152,7 @@ class Session:
             marked = (*marks, *[at_s] * count)[: numbers[key]]
             if self.phase == "running" and len(marked) == count:
                 self._undo.append({"milestones_s": marks})
-                self._end(Verdict("success", ""), milestones_s=marked)
+                self._end(Verdict("success", "the last milestone was marked"), milestones_s=marked)
             elif len(marked) == count:
                 self._change(milestones_s=marked, ruling=None)
             elif marked != marks:
