@@ -20,10 +20,10 @@ conformance: .venv/.dev $(PEERS)/.ready | ffmpeg
 $(PEERS)/bin/python:
 	$(PYTHON312) -m venv $(PEERS)
 
-$(PEERS)/.ready: bench/peers/requirements.txt bench/peers/requirements-v2.1.txt | $(PEERS)/bin/python
+$(PEERS)/.ready: $(wildcard bench/peers/requirements*.txt) | $(PEERS)/bin/python
 	$(PEERS)/bin/pip install --quiet --requirement bench/peers/requirements.txt
-	$(PEERS)/bin/pip install --quiet --no-deps --upgrade --target $(PEERS)/v2.1 \
-		--requirement bench/peers/requirements-v2.1.txt
+	for part in v2.1 serving; do $(PEERS)/bin/pip install --quiet --no-deps --upgrade \
+		--target $(PEERS)/$$part --requirement bench/peers/requirements-$$part.txt || exit; done
 	touch $@
 
 # LeRobot's video reader, torchcodec, loads the system's FFmpeg libraries.

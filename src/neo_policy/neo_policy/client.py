@@ -1,10 +1,12 @@
 """A policy on a server that speaks openpi's protocol."""
 
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
-from threading import Event, Timer, get_ident
+from math import ceil
+from threading import get_ident
 from typing import Any
 
 from websockets import InvalidStatus, InvalidURI, WebSocketException
@@ -19,6 +21,7 @@ from neo_policy.layout import NOT_FINITE, Layout, NotFinite, Request
 # openpi's own server compiles its model during the first request.
 TIMEOUT_S = 120.0
 _CONNECT_S = 5.0
+_FRAGMENT_BYTES = 120 << 10
 
 
 class ServerError(NeoError):
@@ -30,7 +33,7 @@ class ReplyTimeout(ServerError):
 
 
 class Client:
-    """Calls block, for `timeout_s` at most. `close` may come from another thread, and ends one.
+    """Calls block, and give up after `timeout_s`. `close` from another thread ends one.
 
     Any fault drops the connection, so that a late reply is never taken for the next request's.
     The next call connects again.
@@ -52,14 +55,19 @@ class Client:
         translator = self._translator
         message = wire.pack(translator.request(observation) if translator else observation)
         connection = self._connection or self._reconnect()
-        with self._talking(), self._deadline(connection, self.timeout_s):
-            connection.send(message)
-            reply = self._read(connection.recv())
+        with self._talking():
+            start_s = time.monotonic()
+            _limit_sending(connection, self.timeout_s)
+            connection.send(_fragments(message))
+            reply = self._read(connection, self.timeout_s, start_s)
         return translator.reply(reply) if translator else reply
 
-    def reset(self) -> None:
-        """A new episode, which in this protocol is a new connection."""
-        if self._translator:
+    def reset(self, resuming: bool = False) -> None:
+        """A new episode, which in this protocol is a new connection.
+
+        One that resumes keeps its baseline images, since the gels may be loaded by now.
+        """
+        if self._translator and not resuming:
             self._translator.reset()
         self._reconnect()
 
@@ -96,8 +104,7 @@ class Client:
                 logger=wire.SILENT,
             )
             self._connection = connection = self._open.enter_context(opening)
-            with self._deadline(connection, wait_s):
-                return self._layout_in(self._read(connection.recv()))
+            return self._layout_in(self._read(connection, wait_s, time.monotonic()))
 
     def _layout_in(self, metadata: dict[str, Any]) -> Layout:
         if self._translator and wire.LAYOUT in metadata:
@@ -109,7 +116,11 @@ class Client:
             raise NeoError(f"does not say what it reads; give a key map: a file, or {names}")
         return Layout.parse(metadata[wire.LAYOUT], "its layout")
 
-    def _read(self, message: str | bytes) -> dict[str, Any]:
+    def _read(self, connection: ClientConnection, wait_s: float, start_s: float) -> dict[str, Any]:
+        try:
+            message = connection.recv(max(start_s + wait_s - time.monotonic(), 0))
+        except TimeoutError:
+            raise ReplyTimeout(f"{self.url}: no reply in {wait_s:g} s") from None
         if message == NOT_FINITE:
             raise NotFinite(NOT_FINITE)
         if isinstance(message, str):  # From openpi, a traceback.
@@ -133,24 +144,6 @@ class Client:
         finally:
             self._caller = None
 
-    @contextmanager
-    def _deadline(self, connection: ClientConnection, seconds: float) -> Iterator[None]:
-        """It cuts the socket, since sending has no timeout and a server may stop reading."""
-
-        def expire() -> None:
-            expired.set()
-            _cut(connection)
-
-        expired, timer = Event(), Timer(seconds, expire)
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            if expired.is_set():
-                raise ReplyTimeout(f"{self.url}: no reply in {seconds:g} s") from None
-
 
 def is_url(source: str) -> bool:
     return "://" in source
@@ -164,6 +157,17 @@ def parse_url(url: str) -> WebSocketURI:
         return parse_uri(url)
     except (InvalidURI, ValueError):
         raise NeoError("a policy's URL is ws://HOST:PORT or wss://HOST:PORT") from None
+
+
+def _fragments(message: bytes) -> list[memoryview]:
+    """websockets copies a frame several times, and small copies fault in no new memory."""
+    starts = range(0, len(message), _FRAGMENT_BYTES)
+    return [memoryview(message)[start : start + _FRAGMENT_BYTES] for start in starts]
+
+
+def _limit_sending(connection: ClientConnection, seconds: float) -> None:
+    """websockets has no timeout for sending, and a server may stop reading. The kernel has one."""
+    connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, ceil(1e3 * seconds))
 
 
 def _cut(connection: ClientConnection) -> None:

@@ -4,8 +4,9 @@ from neo_core.errors import NeoError
 from neo_core.rig import Camera, Rig, Stream
 from neo_core.schema import suggest
 from neo_observe import keys
+from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
 from neo_observe.state import column_names
-from neo_policy.layout import ACTION, CONTACT, FORCE, FORCE_VALID, Layout
+from neo_policy.layout import ACTION, Layout
 
 # None where any size will do, since it is resized.
 Shapes = dict[str, tuple[int, ...] | None]

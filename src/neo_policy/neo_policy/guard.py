@@ -4,7 +4,7 @@ import random
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -43,12 +43,10 @@ class Guarded:
             getattr(self._policy, "reset", lambda: None)()
 
     def warm_up(self) -> None:
-        for _ in range(_WARM_UP_CALLS):
-            try:
-                self.infer(example_request(self.layout))
-            except NotFinite:  # Blank inputs may deserve it.
-                continue
         self.reset()
+        for _ in range(_WARM_UP_CALLS):
+            with suppress(NotFinite):  # Blank inputs may deserve it.
+                self.infer(example_request(self.layout))
 
     def close(self) -> None:
         """As a client has."""

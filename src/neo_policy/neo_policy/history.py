@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neo_core.errors import NeoError
-from neo_observe.keys import EEF_POSE, IMAGES
+from neo_observe.keys import CONTACT, EEF_POSE, FORCE, IMAGES
 from neo_observe.scaling import Scaler
-from neo_policy.layout import CONTACT, FORCE, PROMPT, Layout
+from neo_policy.layout import PROMPT, Layout
 
 
 class History:

@@ -16,9 +16,18 @@ from pydantic import Field, model_validator
 from neo_core.errors import NeoError
 from neo_core.images import MAX_IMAGE_SIDE
 from neo_core.schema import Document, Schema
-from neo_observe.keys import FPS, IMAGES, POSE_NAMES, WRENCH
+from neo_observe.keys import (
+    CONTACT,
+    EEF_POSE,
+    FORCE,
+    FORCE_VALID,
+    FPS,
+    FRESH,
+    IMAGES,
+    POSE_NAMES,
+    WRENCH,
+)
 
-FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact", "force_valid"))
 ACTION, EEF_ACTION = "action", "action.eef_pose"
 PROMPT, SEED, ACTIONS = "prompt", "seed", "actions"
 NOT_FINITE = "the reply's actions hold NaN or infinity"
@@ -85,6 +94,8 @@ class Layout(Document):
         pose_size = len(POSE_NAMES) * len(self.hands)
         if self.action.key == EEF_ACTION and self.action.size != pose_size:
             raise ValueError(f"{EEF_ACTION} of these hands has {pose_size} values")
+        if self.embodiment is None and self.action.key == ACTION:
+            raise ValueError("an action of joints needs the embodiment that they belong to")
         if self.anchor == "command" and self.action.key != EEF_ACTION:
             raise ValueError(f"only {EEF_ACTION} can be anchored to the command")
         if self.horizon > self.action.chunk:
@@ -123,7 +134,7 @@ class Policy(Protocol):
 
 
 def _dtype_of(key: str) -> str:
-    is_flag = key.startswith((CONTACT, FORCE_VALID, "observation.fresh"))
+    is_flag = key.startswith((CONTACT, FORCE_VALID, FRESH))
     return "uint8" if key.startswith(IMAGES) else "bool" if is_flag else "float32"
 
 
@@ -154,7 +165,7 @@ def checked_actions(layout: Layout, reply: Any) -> NDArray[np.float64]:
 def example_request(layout: Layout) -> dict[str, Any]:
     """Blank inputs, and tools at the origin: enough to warm a policy up."""
     request = {key: np.zeros(it.full_shape, it.dtype) for key, it in layout.inputs.items()}
-    for key in request.keys() & {"observation.eef_pose"}:
+    for key in request.keys() & {EEF_POSE}:
         request[key][..., 3 :: len(POSE_NAMES)] = request[key][..., 7 :: len(POSE_NAMES)] = 1
     return request | {PROMPT: layout.prompt}
 

@@ -127,7 +127,7 @@ async def _listen(service: _Service, door: Door) -> Server:
         process_request=door.turn_away,
         compression=None,
         max_size=wire.MAX_MESSAGE_BYTES,
-        max_queue=1,
+        max_queue=4,
         # A busy client may miss a ping. One that is gone still fails to receive it.
         ping_timeout=None,
         close_timeout=1,

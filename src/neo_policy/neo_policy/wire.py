@@ -78,7 +78,11 @@ def _packed(value: Any) -> dict[bytes, Any]:
         raise NeoError(f"cannot send {getattr(value, 'dtype', type(value).__name__)} values")
     if isinstance(value, np.generic):
         return {b"__npgeneric__": True, b"data": value.item(), b"dtype": value.dtype.str}
-    content = {b"data": value.tobytes(), b"dtype": value.dtype.str, b"shape": value.shape}
+    content = {
+        b"data": value.ravel().view(np.uint8).data,
+        b"dtype": value.dtype.str,
+        b"shape": value.shape,
+    }
     return {b"__ndarray__": True, **content}
 
 

@@ -17,6 +17,8 @@ from neo_eval.neosim.table import table
 from neo_policy.client import is_url
 from neo_sim import running
 
+_SETTINGS = ("seed", "horizon", "latency", "key_map", "gels", "measured_force")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     running.add_arguments(parser, "seeds for each task")
@@ -29,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "ws://HOST:PORT, FILE.py:NAME or MODULE:NAME",
     )
     add("--horizon", type=int, metavar="N", help="steps between requests (default: its own)")
+    add("--latency", type=float, metavar="MS", help="the world runs on this long before a reply")
     add("--key-map", metavar="FILE", help="for a server that is not Neo's: a file or shipped name")
     add("--out", type=Path, metavar="FOLDER", help="a new folder for the table, JSON and videos")
     add(
@@ -46,7 +49,7 @@ def run(args: Namespace) -> Outcome:
         raise NeoError("--key-map is for a server; give one as --policy ws://HOST:PORT")
     for name in names:
         policies.check(name, args.key_map)
-    options = {"horizon": args.horizon, "key_map": args.key_map}
+    options = {"horizon": args.horizon, "latency_ms": args.latency, "key_map": args.key_map}
     options |= {"engine": engine, "replayable": videos}
     rows = []
     for name in names:
@@ -87,7 +90,7 @@ def _results(rows: list[list[Score]], args: Namespace) -> dict[str, Any]:
     return {
         "tasks": [score.summary() for scores in rows for score in scores],
         "means": [{"policy": n, "rate": it.value, "interval": it[1:]} for n, it in means.items()],
-        "settings": {key: vars(args)[key] for key in ("seed", "horizon", "gels", "measured_force")},
+        "settings": {key: vars(args)[key] for key in _SETTINGS},
     }
 
 

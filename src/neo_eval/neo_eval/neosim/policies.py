@@ -14,7 +14,7 @@ from uuid import UUID, uuid4
 
 from neo_core.errors import NeoError
 from neo_eval.neosim.asking import Asker, LayoutAsker, users_code
-from neo_eval.neosim.pacing import Action, waited_for
+from neo_eval.neosim.pacing import Action, delayed, waited_for
 from neo_policy.client import Client, is_url
 from neo_policy.guard import Guarded
 from neo_policy.layout import Layout
@@ -27,6 +27,7 @@ Policy = Any
 
 # The random policy heads for another target after this many steps.
 _WHIM_STEPS = 10
+_LONGEST_MS = 60_000
 
 
 def _expert(env: TaskEnv) -> Iterator[Action]:
@@ -63,6 +64,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.horizon is not None and self.horizon < 1:
             raise NeoError(f"--horizon is {self.horizon}; give 1 or more")
+        if not 0 <= (self.latency_ms or 0) <= _LONGEST_MS:
+            raise NeoError(f"--latency is {self.latency_ms:g}; give 0 to {_LONGEST_MS} ms")
 
 
 def name_of(policy: Policy) -> str:
@@ -83,7 +86,9 @@ def begin(
     if has_layout and not isinstance(agent, Client | Guarded):
         agent = Guarded(agent)
     asker = (LayoutAsker if has_layout else Asker)(agent, stage, seed)
-    return asker.env, waited_for(asker, settings.horizon)
+    if settings.latency_ms is None:
+        return asker.env, waited_for(asker, settings.horizon)
+    return asker.env, delayed(asker, settings.horizon, settings.latency_ms / 1e3)
 
 
 def check(policy: Policy, key_map: str | Path | None = None) -> None:

@@ -1,0 +1,106 @@
+"""`neo serve`, and the layouts of LeRobot's checkpoints. `make conformance` runs LeRobot itself."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+
+from neo_core.errors import NeoError
+from neo_eval.neosim import evaluate
+from neo_learn.policy.config import KIND, Config
+from neo_learn.policy.network import Network
+from neo_learn.serving.lerobot_data import TrainingSet
+from neo_learn.training import checkpoint
+from neo_policy import wire
+from neo_sim.running import Stage
+from neo_sim.tasks.config import Task
+from support.converted import neo
+from support.policies import POSE, VIEW, layout_of
+from support.ros import NEO
+
+STATE, KEY = "observation.state", "a-key-for-these-tests"
+VIDEO = {"dtype": "video", "shape": [360, 640, 3]}
+JOINTS = {"dtype": "float32", "shape": [7]}
+FEATURES = {VIEW: VIDEO, "observation.images.third_view": VIDEO, STATE: JOINTS, "action": JOINTS}
+
+
+def untrained(folder):
+    layout = layout_of({POSE: {"shape": [10]}, VIEW: {"shape": [64, 64, 3], "dtype": "uint8"}})
+    config = Config(touch="none", layout=layout, width=16, layers=1)
+    description = {"kind": KIND, "config": {"network": config.dump()}, "step": 0}
+    # A new network stands still, whatever it sees.
+    start = Network(config).state_dict()
+    weights = {name: it + 0.01 * torch.rand(it.shape) for name, it in start.items()}
+    checkpoint.write(folder, description | {"notes": {}, "settings": {}}, weights, {})
+    return folder
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_checkpoint_acts_the_same_here_and_served_with_a_key_over_tls(tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout - -out - -addext"
+    pem = subprocess.check_output([*make.split(), "subjectAltName=IP:127.0.0.1"])
+    (certificate := tmp_path / "server.pem").write_bytes(pem)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    monkeypatch.setenv(wire.KEY_VARIABLE, KEY)
+    stage = Stage(Task.load("grasp_chip").model_copy(update={"max_steps": 8}))
+
+    def actions(policy):
+        (rollout,) = evaluate(policy, [stage], 1, replayable=1)[0].rollouts
+        return np.array([action["action.eef_pose"] for action in rollout.actions])
+
+    options = "--port", "0", "--device", "cpu", "--tls", certificate, "--json"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*NEO, "serve", untrained(tmp_path), *options], **pipes) as server:
+        try:
+            said = []
+            for line in server.stderr:
+                said.append(line)
+                if line.startswith("Listening"):
+                    break
+            url = said[-1].split()[2]
+            assert url.startswith("wss://127.0.0.1:"), said
+            direct = actions(str(tmp_path))
+            np.testing.assert_array_equal(actions(url), direct)
+        finally:
+            server.terminate()
+        out, err = server.communicate()
+    assert (server.returncode, json.loads(out)["url"], len(direct)) == (0, url, 8)
+    assert KEY not in "".join([*said, out, err])
+    untrained(tmp_path)
+    assert (actions(str(tmp_path)) != direct).any()
+
+
+def test_bad_arguments_name_the_cause(tmp_path, monkeypatch):
+    monkeypatch.delenv(wire.KEY_VARIABLE, raising=False)
+    for options, message in [
+        ([tmp_path / "nowhere"], "no such folder"),
+        ([tmp_path], "has no checkpoint.json"),
+        ([tmp_path, "--host", "0.0.0.0"], "needs a key"),
+        ([tmp_path, "--device", "abacus"], "no device 'abacus'"),
+        ([tmp_path, "--tls", tmp_path / "none.pem"], "one PEM file"),
+    ]:
+        status, result = neo("serve", "--port", 0, *options)
+        assert (status, message in result["error"]) == (1, True), result
+
+
+def test_a_lerobot_layout_has_the_datasets_names_robot_and_rate(tmp_path):
+    with pytest.raises(NeoError, match="copy its dataset's meta/info"):
+        TrainingSet.of(tmp_path, tmp_path)
+    (meta := tmp_path / "lab/cups/meta").mkdir(parents=True)
+    info = {"robot_type": "piper", "fps": 15, "features": FEATURES}
+    (meta / "info.json").write_text(json.dumps(info))
+    (tmp_path / "train_config.json").write_text(
+        '{"dataset": {"repo_id": "lab/cups", "root": null}}'
+    )
+    data = TrainingSet.of(tmp_path, tmp_path)
+    inputs = data.inputs(["camera1", "empty_camera_0", STATE], {VIEW: "camera1"}, [-1, 0])
+    layout = data.layout(inputs, 16, 8)
+    shapes = {key: it.full_shape for key, it in layout.inputs.items()}
+    assert shapes == {VIEW: (2, 360, 640, 3), STATE: (2, 7)}
+    assert (layout.embodiment, layout.fps, layout.action.size) == ("piper", 15, 7)
+    (tmp_path / "info.json").write_text(json.dumps(info | {"robot_type": "tacumi"}))
+    with pytest.raises(NeoError, match="tracking frame"):
+        TrainingSet.of(tmp_path, tmp_path)
