@@ -21,6 +21,9 @@ MAX_EPISODES = 1000 * CHUNK_SIZE
 # Few files keep opening quick, and a small last file keeps adding quick.
 EPISODES_PER_TABLE = 100
 
+# In `frames`, a column for each hand of a take with a policy: who drove it, as a place here.
+CONTROL, CONTROLLERS = "control.", ("none", "policy", "teleop", "other")
+
 _NUMBERED = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 DATA_PATH = f"data/{_NUMBERED}.parquet"
 VIDEO_PATH = f"videos/{{video_key}}/{_NUMBERED}.mp4"

@@ -227,6 +227,9 @@ class Episode:
             record["streams"][name] = timeline.about(item, fresh)
             scan.findings += timeline.coverage(item, self._times, covered, fresh)
         self._compare_gels()
+        self.draft.frames.update(scan.control.columns(self._times))
+        if events := scan.control.events():
+            record["rollouts"] = events
         record["findings"] = as_records(scan.findings, int(self._times[0]))
 
     def _finish_camera(self, camera: Camera, picks: align.Picks) -> tuple[Flags, Times]:

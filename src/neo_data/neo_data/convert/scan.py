@@ -18,6 +18,7 @@ from neo_core.rig import Rig, Stream
 from neo_core.take import REPORT_TOPIC
 from neo_data.bags import Bag, Message
 from neo_data.convert import clock
+from neo_data.convert.control import Control
 from neo_data.convert.findings import Finding
 from neo_data.convert.missing import missing_topic
 from neo_observe.align import SECOND_NS, Times, period_ns
@@ -107,6 +108,7 @@ class Scanned:
 @dataclass
 class Scan:
     streams: dict[str, Scanned]
+    control: Control
     findings: list[Finding] = field(default_factory=list)
     report: str | None = None
 
@@ -122,7 +124,9 @@ def blaming(place: object) -> Iterator[None]:
 @contextmanager
 def scanned(bag: Bag, rig: Rig, folder: Path | None = None) -> Iterator[Scan]:
     """The scan lasts as long as the block. Its files go in `folder`."""
-    scan = Scan({stream.name: Scanned(stream, Sampler(stream)) for stream in rig.streams()})
+    scan = Scan(
+        {stream.name: Scanned(stream, Sampler(stream)) for stream in rig.streams()}, Control(rig)
+    )
     with ExitStack() as files:
         _Reader(scan, files, folder).read(bag)
         for item in scan.streams.values():
@@ -154,6 +158,7 @@ def _damage(item: Scanned) -> Iterator[Finding]:
 def _set_clocks(scan: Scan) -> None:
     items = sorted(scan.streams.values(), key=lambda item: item.stream.is_image)
     base = clock.baseline(clock.trend(*track.clocks()) for i in items for track in i.moving())
+    scan.control.delay_ns = base.level_ns if base else 0
     for item in items:
         for track in item.moving():
             with blaming(item.topic):
@@ -175,7 +180,9 @@ class _Reader:
                 self._fingers[item.stream.reference_topic] = item
 
     def read(self, bag: Bag) -> None:
-        for message in bag.messages({*self._users, *self._fingers, REPORT_TOPIC}):
+        for message in bag.messages(
+            {*self._users, *self._fingers, *self._scan.control.topics, REPORT_TOPIC}
+        ):
             try:
                 self._take(message)
             except NeoError as error:
@@ -193,6 +200,8 @@ class _Reader:
             return
         if message.topic == REPORT_TOPIC:
             self._scan.report = content.data
+        elif message.topic in self._scan.control.topics:
+            self._scan.control.add(message.topic, content, message.received_ns)
         elif finger := self._fingers.get(message.topic):
             finger.references[stamp_ns(content)] = Picture.of(content)
         for item in items:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.schema import suggest
 from neo_data.fields import FieldFile, Fields
-from neo_data.layout import read_json, stream_of
+from neo_data.layout import CONTROL, CONTROLLERS, read_json, stream_of
 from neo_data.reading import actions, rows
 from neo_data.reading.cache import Cache, version
 from neo_data.reading.catalog import Catalog
@@ -79,6 +80,18 @@ class Episode:
         """Provenance, labels and findings. Empty where Neo did not write the episode."""
         self.catalog.check_current(self.place)
         return _document(self.catalog.layout.record(self.index))
+
+    @property
+    def control(self) -> dict[str, NDArray[np.str_]]:
+        """For each hand, who drove it in each row. Empty unless a policy had a part in the take."""
+        self.catalog.check_current(self.place)
+        path = self.catalog.layout.frames(self.index)
+        names = pq.read_schema(path).names if path.exists() else []
+        return {
+            name.removeprefix(CONTROL): np.take(CONTROLLERS, pq.read_table(path, columns=[name])[0])
+            for name in names
+            if name.startswith(CONTROL)
+        }
 
     @property
     def annotations(self) -> list[dict[str, Any]]:
