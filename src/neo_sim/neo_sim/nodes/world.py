@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from threading import Lock
 from typing import Any, cast
 
 import cv2
@@ -25,6 +24,7 @@ from neo_force.gel.simulator import to_jpeg
 from neo_sim import seeds
 from neo_sim.arms.vendor import WRENCH
 from neo_sim.live.drives import DrivenWorld
+from neo_sim.live.exposures import Exposures
 from neo_sim.live.names import NODE, RESET_SERVICE, STATUS_TOPIC
 from neo_sim.nodes.vendor_port import VendorPort, require_simulated
 from neo_sim.physics.scene import RATE_HZ
@@ -45,7 +45,7 @@ class WorldNode(NeoNode):
         task = Task.load(self.parameter("task", "grasp_chip", "A task file, or a shipped name"))
         self.parameter("next_seed", seeds.COLLECTION.start + 1, "For the next reset", False)
         self._driven = DrivenWorld(task, self.rig, seeds.COLLECTION.start)
-        self._sensors, self._lock = Sensors(self._driven.world), Lock()
+        self._sensors = Sensors(self._driven.world)
         self._ports, self._modes = {}, dict.fromkeys(self._driven.vendors, "disabled")
         for side, vendor in self._driven.vendors.items():
             self._ports[side] = VendorPort(self, side, vendor)
@@ -56,12 +56,14 @@ class WorldNode(NeoNode):
             "running",
         )
         self.create_service(Trigger, RESET_SERVICE, self._reset)
-        self._stepped_s, self._stamp_ns = time.monotonic(), time.time_ns()
+        self._stepped_s = self._frame_due_s = time.monotonic()
+        self._exposures: list[Exposures] = []
         self.create_timer(1 / _STATE_HZ, self._step)
         self.create_timer(_STATUS_PERIOD_S, self._announce)
         for kind, expose in (("camera", self._view), ("tactile", self._gel)):
             outlets = {s: CameraOutlet(self, s) for s in self.rig.streams() if s.kind == kind}
-            self.start_thread(partial(self._film, outlets, expose))
+            self._exposures.append(Exposures(self._driven.world.model))
+            self.start_thread(partial(self._film, outlets, expose, self._exposures[-1]))
 
     def health(self) -> dict[str, Health]:
         vendors = self._driven.vendors.items()
@@ -71,30 +73,33 @@ class WorldNode(NeoNode):
 
     def _step(self) -> None:
         before_s, self._stepped_s = self._stepped_s, time.monotonic()
-        with self._lock:
-            self._stamp_ns = time.time_ns()
-            self._driven.advance(self._stepped_s - before_s)
+        stamp_ns = time.time_ns()
+        self._driven.advance(self._stepped_s - before_s)
+        self._expose_if_due(stamp_ns)
         for side, vendor in self._driven.vendors.items():
             state = vendor.state()
             for name in [name for name, message in state.items() if message.type == WRENCH]:
                 force, torque = (vector(Vector3, part) for part in self._driven.wrench(side))
                 state[name].fields["wrench"] = Wrench(force=force, torque=torque)
-            self._ports[side].publish(state, header(self._stamp_ns))
+            self._ports[side].publish(state, header(stamp_ns))
         if self._outcome == "running" and self._driven.world.status.done:
             self._announce()
 
-    def _film(self, outlets: dict[Stream, CameraOutlet], expose: Exposure) -> None:
-        """From a copy, so that a slow computer drops frames and the physics keeps time."""
-        world, shown_ns = self._driven.world, 0
-        data = mujoco.MjData(world.model)
-        while outlets and not self.stopping.wait(-time.time() % (1 / RATE_HZ)):
-            with self._lock:
-                mujoco.mj_copyData(data, world.model, world.data)
-                before_ns, shown_ns = shown_ns, self._stamp_ns
-            watched = [(stream, out) for stream, out in outlets.items() if out.is_watched]
-            for stream, outlet in watched if shown_ns != before_ns else ():
-                image = cv2.cvtColor(expose(data, stream, shown_ns), cv2.COLOR_RGB2BGR)
-                outlet.publish(shown_ns, to_jpeg(cast(NDArray[np.uint8], image)))
+    def _expose_if_due(self, stamp_ns: int) -> None:
+        """At the step nearest to each frame's time."""
+        if (late_s := self._stepped_s + 0.5 / _STATE_HZ - self._frame_due_s) >= 0:
+            self._frame_due_s += (int(late_s * RATE_HZ) + 1) / RATE_HZ
+            for exposures in self._exposures:
+                exposures.take(stamp_ns, self._driven.world.data)
+
+    def _film(
+        self, outlets: dict[Stream, CameraOutlet], expose: Exposure, exposures: Exposures
+    ) -> None:
+        for stamp_ns, data in exposures.until(self.stopping):
+            for stream, outlet in outlets.items():
+                if outlet.is_watched:
+                    image = cv2.cvtColor(expose(data, stream, stamp_ns), cv2.COLOR_RGB2BGR)
+                    outlet.publish(stamp_ns, to_jpeg(cast(NDArray[np.uint8], image)))
 
     def _view(self, data: mujoco.MjData, stream: Stream, _: int) -> Rgb:
         return self._sensors.view(data, stream)
@@ -121,8 +126,7 @@ class WorldNode(NeoNode):
             response.message = f"next_seed is {seed}; set it to 0 or more"
         else:
             ended = self._driven.status()
-            with self._lock:
-                self._driven.reset(seed)
+            self._driven.reset(seed)
             self.set_parameters([Parameter("next_seed", value=seed + 1)])
             result = {"seed": seed, "hands": list(self._modes), "ended": ended}
             response.success, response.message = True, json.dumps(result)
