@@ -136,6 +136,19 @@ def test_a_press_neither_takes_nor_stops_an_arm_that_another_source_drives():
     assert bridge.status().owner == "script"
 
 
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_press_stops_a_policy_even_if_it_cannot_take_the_arm(is_refused):
+    operator = Operator("ur5e", {"input": "gamepad"})
+    bridge = operator.cell.bridge
+    bridge.enable()
+    bridge.target_gripper(Origin("policy-1"), 0.085)
+    operator.press(DOWN if is_refused else STILL)
+    operator.run(0.3, lambda _: (bridge.target_gripper(Origin("policy-1"), 0.0), DOWN)[1])
+    assert bridge.status().owner == ("" if is_refused else "test")
+    assert operator.cell.command_width_m > 0.084
+    assert (operator.shift_m[2] < -0.005) != is_refused
+
+
 def test_a_press_does_not_hand_the_arm_to_a_source_that_was_already_sending():
     operator = Operator("ur5e", {"input": "gamepad"})
     cell, take_over = operator.cell, operator.cell.take_over

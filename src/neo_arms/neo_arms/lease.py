@@ -98,6 +98,11 @@ class Lease:
             raise NeoError(f"not enabled in {_PATIENCE_S:g} s: the arm is {status.describe()}")
         return self._granted
 
+    def stop_policy(self) -> None:
+        """For an operator who cannot have the arm just now, and still wants it to stop."""
+        if self._arm.status and kind_of(self._arm.status.owner) == POLICY:
+            self._arm.enable(False)
+
     def release(self) -> Any:
         """The future of the bridge's answer, if there was anything to release."""
         answer, self._answer = self._answer, None

@@ -54,9 +54,7 @@ class Pilot:
         try:
             if self._held and self._released:
                 self._released, self.refusal = False, ""
-                self._require_input(now_s)
-                self._steering.start(self._lease.available())
-                self._lease.request(now_s)
+                self._ask(now_s)
             if self._lease.wanted:
                 self._require_input(now_s)
                 self._drive(now_s, elapsed_s)
@@ -68,6 +66,15 @@ class Pilot:
         """The future of the bridge's answer, if the arm was ours."""
         self.driving = False
         return self._lease.release()
+
+    def _ask(self, now_s: float) -> None:
+        try:
+            self._require_input(now_s)
+            self._steering.start(self._lease.available())
+        except NeoError:
+            self._lease.stop_policy()
+            raise
+        self._lease.request(now_s)
 
     def _take(self, part: str, sample: Sample[Controls]) -> Fault | None:
         controls = sample.value
