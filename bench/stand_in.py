@@ -24,7 +24,8 @@ VIEWS = [f"observation.images.{name}" for name in ("left_wrist_view", "third_vie
 FINGERS = ("left_wrist_left", "left_wrist_right")
 SIZE, CHUNK, HORIZON, CPU_S = (224, 126), 16, 4, 0.035
 CHIP_M, STIFFNESS_N_M, FRICTION = 0.04, 600, 0.4
-FIRST_PRESS_N, MARGIN = 0.6, 1.5
+# The first press is over a millimetre deep, since the Rizon's driver ignores a goal that is not.
+FIRST_PRESS_N, MARGIN = 0.7, 1.5
 # For each step.
 REACH_M, TURN_RAD, TRY_M, RISE_M = 0.005, 0.04, 0.00007, 0.0017
 STEPS = np.arange(1, CHUNK + 1)

@@ -7,6 +7,7 @@ would serve those before the loop's timer.
 from collections.abc import Callable
 from typing import Any
 
+from rclpy import Context
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
@@ -15,9 +16,11 @@ _ANY_PUBLISHER = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class Inbox:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, context: Context | None = None) -> None:
         # On a node that no executor spins.
-        self._node = Node(name, use_global_arguments=False, start_parameter_services=False)
+        self._node = Node(
+            name, context=context, use_global_arguments=False, start_parameter_services=False
+        )
         self._takers: dict[str, tuple[Any, list[Callable[[Any], None]]]] = {}
         # When the message that is being taken reached this computer.
         self.received_ns = 0

@@ -32,6 +32,9 @@ class Streams:
 
     def _subscribe(self, topic: str) -> bool:
         """Once the publisher is there, since its type and reliability decide ours."""
+        compressed = f"{topic}/compressed"
+        if compressed in self._observer.topics and self._node.count_publishers(compressed):
+            return True  # A camera that offers both is heard once.
         if offers := self._node.get_publishers_info_by_topic(topic):
             qos = QoSProfile(depth=_DEPTH, reliability=offers[0].qos_profile.reliability)
             if topic == TF_STATIC:
