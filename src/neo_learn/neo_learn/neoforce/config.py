@@ -56,6 +56,7 @@ class Config(Document):
 
     encoder: EncoderConfig
     decoder: Stack
+    refiner_width: Annotated[int, Field(ge=1, le=512)]
     predictor: Stack | None = None
     prototypes: Annotated[int, Field(ge=2, le=1 << 16)]
 
@@ -73,6 +74,7 @@ PRESETS = {
         Config(
             encoder=EncoderConfig(width=384, layers=3, temporal_layers=1, grid=(8, 5)),
             decoder=Stack(width=384, layers=3),
+            refiner_width=64,
             predictor=Stack(width=192, layers=2),
             prototypes=1024,
         ),
@@ -85,6 +87,7 @@ PRESETS = {
         Config(
             encoder=EncoderConfig(width=768, layers=12, temporal_layers=4, grid=(16, 9)),
             decoder=Stack(width=384, layers=4),
+            refiner_width=64,
             predictor=Stack(width=384, layers=6),
             prototypes=8192,
         ),

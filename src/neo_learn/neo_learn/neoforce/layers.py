@@ -1,5 +1,7 @@
 """A transformer block with DINOv2's arithmetic, and fields cut into patches."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -42,6 +44,11 @@ def zeroed(layer: nn.Linear) -> nn.Linear:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+def across(layer: Callable[[Tensor], Tensor], planes: Tensor) -> Tensor:
+    """A layer for images, on planes (B, rows, cols, C). A GPU is quickest with channels last."""
+    return layer(planes.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
 def to_patches(fields: Tensor, grid: Grid) -> Tensor:

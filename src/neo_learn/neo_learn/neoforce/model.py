@@ -25,7 +25,7 @@ class NeoForce(nn.Module):
         super().__init__()
         self.config = config
         self.encoder = Encoder(config.encoder)
-        self.decoder = Decoder(config.encoder, config.decoder)
+        self.decoder = Decoder(config)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
