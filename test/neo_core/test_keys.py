@@ -26,3 +26,15 @@ def test_a_held_key_counts_once(polls, pressed, monkeypatch):
     os.close(ours)
     os.close(theirs)
     assert seen == pressed
+
+
+@pytest.mark.parametrize(
+    ("typed", "pressed"), [("fff b", "f b"), ("S\x1b[D", "s"), ("a pasted sentence", "")]
+)
+def test_keys_pressed_while_the_caller_was_busy_all_count(typed, pressed):
+    theirs, ours = os.pipe()
+    os.write(ours, typed.encode())
+    reader = keys.Keys(theirs)
+    assert "".join(reader.poll() for _ in range(5)) == pressed
+    os.close(ours)
+    os.close(theirs)

@@ -8,11 +8,14 @@ import time
 import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
 
 from neo_core.errors import NeoError
 
 # A held key or pedal repeats after up to 0.66 s; that must not stop the take it just started.
 REPEAT_S = 0.7
+# More different keys than this at once are pasted text, not commands.
+_MOST_WAITING = 3
 
 
 class Keys:
@@ -20,6 +23,7 @@ class Keys:
         self._descriptor = descriptor
         self._last = ("", 0.0)
         self._polled_s = 0.0
+        self._waiting: list[str] = []
 
     def typed(self) -> str:
         """All that has come since the last call."""
@@ -31,13 +35,16 @@ class Keys:
         return typed.decode("latin-1")
 
     def poll(self) -> str:
-        """The key pressed since the last call, in lower case, or ''."""
+        """The next key that was pressed, in lower case, or ''."""
+        if self._waiting:
+            return self._waiting.pop(0)
         polled_s, self._polled_s = self._polled_s, time.monotonic()
         if not (typed := self.typed()):
             return ""
         # Arrow and function keys end in letters, which must not count as those letters.
-        key = "" if typed.startswith("\x1b") else typed[0].lower()
-        (last, at), self._last = self._last, (key, self._polled_s)
+        pressed = [key for key, _ in groupby(typed.partition("\x1b")[0].lower())]
+        key, *self._waiting = pressed if 0 < len(pressed) <= _MOST_WAITING else [""]
+        (last, at), self._last = self._last, ([key, *self._waiting][-1], self._polled_s)
         # Repeats pile up while the caller is busy, and may have begun as soon as it turned away.
         came_s = polled_s if len(typed) > 1 else self._polled_s
         return "" if key == last and came_s - at < REPEAT_S else key
