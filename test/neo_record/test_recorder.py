@@ -1,12 +1,10 @@
 import errno
 import json
 import os
-import struct
 import time
 
 import pytest
 from rich.console import Console
-from rosbags.highlevel import AnyReader
 
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
@@ -22,41 +20,8 @@ from neo_record.recorder import Recorder
 from neo_record.screen import View, draw
 from neo_record.tally import Line
 from support.bags import joint_state, make_rig, ros, serialised
+from support.recorders import IMAGE, REFERENCE, RIG, feed, read, ready, stamped
 from support.ros import wait_for
-
-HAND = {"wrist": {}, "tactile_left": {}, "pose": {}, "gripper": {}}
-RIG = Rig.parse({"name": "bench", "hands": {"left": HAND}, "recording": {"min_free_gb": 0}}, "test")
-IMAGE = "sensor_msgs/msg/CompressedImage"
-REFERENCE = Channel("/left/tactile_left/reference/compressed", IMAGE, latched=True)
-
-
-def stamped(stamp_ns, tail=b""):
-    return b"\0\1\0\0" + struct.pack("<iI", *divmod(stamp_ns, 10**9)) + tail
-
-
-def feed(recorder, skip=(), publishers=1):
-    for _ in range(50):
-        for stream in RIG.streams():
-            if stream.name not in skip:
-                channel = Channel(stream.topic, IMAGE, publishers=publishers)
-                recorder.receive(channel, stamped(time.time_ns()))
-
-
-def ready(folder, bag=McapBag):
-    recorder = Recorder(RIG, folder, bag)
-    recorder.receive(REFERENCE, stamped(1, b"old"))
-    recorder.receive(REFERENCE, stamped(2, b"new"))
-    feed(recorder)
-    return recorder
-
-
-def read(folder, topic):
-    with AnyReader([folder]) as reader:
-        return [
-            reader.deserialize(data, c.msgtype).data if topic.startswith("/neo") else bytes(data)
-            for c, _, data in reader.messages()
-            if c.topic == topic
-        ]
 
 
 def test_every_take_is_a_rosbag2_with_its_rig_task_and_newest_reference(tmp_path):

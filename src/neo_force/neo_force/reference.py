@@ -17,7 +17,7 @@ _MAX_STRAIN = 0.005
 _MAX_SHIFT_CELLS = 0.5
 _STILL_CELLS = 0.06
 # A gel is worn from this share of that load in dents, of its pattern lost, or of its contrast left.
-_DENTED, _SCRATCHED, _FADED = 0.4, 0.02, 0.7
+_DENTED, _SCRATCHED, _FADED = 0.4, 0.01, 0.7
 # Cells that a gel seated anew may have moved out of view.
 _RIM = 3
 
