@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 
 from neo_arms.lease import Lease, is_heard
@@ -24,12 +23,8 @@ from support.converted import neo
 from support.policies import FIELD, VIEW, Riser, layout_of
 from support.ros import NEO, collect, node_process, process
 
-
-def patient_rig(folder):
-    path = small_rig("ur5e", folder, fingers=["tactile_left"])
-    policy = {"stale_s": 2, "pause_s": 2, "first_reply_s": 10}
-    path.write_text(yaml.dump(yaml.safe_load(path.read_text()) | {"policy": policy}))
-    return path
+LOST = ("server", "disabled")
+STATES = ["idle", "running", "taken_over", "running", "held"]
 
 
 def operate(ros, arm):
@@ -50,7 +45,8 @@ def operate(ros, arm):
 
 def test_a_recorded_rollout_with_a_takeover_and_a_lost_server(ros_domain, tmp_path):
     riser = Riser(layout_of(action={"size": 10, "chunk": 120}, horizon=8))
-    up = [*NEO, "up", patient_rig(tmp_path), "--sim", "--bags", tmp_path / "bags", "--task", "up"]
+    rig = small_rig("ur5e", tmp_path, fingers=["tactile_left"])
+    up = [*NEO, "up", rig, "--sim", "--bags", tmp_path / "bags", "--task", "up"]
     with ExitStack() as server, (tmp_path / "log").open("w") as log:
         url = server.enter_context(serving(riser))
         with process(*up, "--policy", url, stderr=log), tool("test") as ros:
@@ -102,10 +98,6 @@ def test_a_recorded_rollout_with_a_takeover_and_a_lost_server(ros_domain, tmp_pa
     events = episode.record["rollouts"]
     assert [it["state"] for it in events if it["state"] != "starting"] == STATES
     assert (events[-1]["cause"], events[-1]["prompt"]) == ("server", "12: go up")
-
-
-LOST = ("server", "disabled")
-STATES = ["idle", "running", "taken_over", "running", "held"]
 
 
 def said(diagnostics):

@@ -110,8 +110,9 @@ def test_a_slow_first_reply_moves_nothing_even_once_it_comes():
     assert (site.status.cause, site.status.reason) == ("slow_reply", "no usable chunk within 0.5 s")
     assert_stays(site, "held")
     assert np.abs(site.cell.joints - site.cell.kinematics.home).max() < 1e-9
+    assert not site.resumed
     site.rollouts.resume(site.now_ns())
-    assert site.run(0.3).status.state == "running"
+    assert (site.run(0.3).status.state, site.resumed) == ("running", True)
 
 
 def test_an_expired_first_chunk_is_dropped_and_the_next_is_played():

@@ -18,6 +18,7 @@ from neo_teleop.nodes.station import link
 def small_rig(name, folder, fingers=()):
     """A shipped rig with a small wrist camera, and patience for a busy computer."""
     data = Rig.load(name).dump() | {"third_view": None}
+    data["policy"] = {"stale_s": 2, "pause_s": 2, "first_reply_s": 10}
     for hand in data["hands"].values():
         hand |= {finger: None for finger in FINGERS if finger not in fingers}
         hand["wrist"] |= {"width": 96, "height": 64}

@@ -68,7 +68,8 @@ class Site:
                 self._plan_at_s = self._planner.step() + self.cell.now_s
         return self
 
-    def reset(self):
+    def reset(self, resuming):
+        self.resumed = resuming
         self.policy.reset()
 
     def infer(self, request):

@@ -30,6 +30,7 @@ class HoldError(Exception):
 class Order:
     """One spell of driving. What answers an earlier one is never played."""
 
+    rollout: int
     prompt: str
     # The action that was last sent before a time.
     sent: Callable[[int], Array]
@@ -68,7 +69,7 @@ class Planner:
 
     def _begin(self, order: Order) -> float:
         # Also on resuming: what a policy remembers from before a takeover is no longer so.
-        self.policy.reset()
+        self.policy.reset(resuming=bool(self._begun and self._begun.rollout == order.rollout))
         self.feed.restart()
         self._begun = order
         return 0.0
