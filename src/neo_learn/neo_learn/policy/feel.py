@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from neo_learn.neoforce.config import FINGERS, FRAMES, EncoderConfig
 from neo_learn.neoforce.encoder import Encoder
-from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
+from neo_policy.layout import CONTACT, FORCE, FORCE_VALID
 
 # Of NeoForce's scale for a cell. Means over the pad are read by their ratios above it.
 _KNEE = 0.02

@@ -16,8 +16,7 @@ from neo_learn.policy.config import Touch
 from neo_learn.policy.feel import fingers
 from neo_learn.policy.network import is_gel
 from neo_learn.training import Data, Read
-from neo_observe.keys import CONTACT, EEF_POSE, FORCE, FORCE_VALID, IMAGES
-from neo_policy.layout import Layout
+from neo_policy.layout import CONTACT, EEF_POSE, FORCE, FORCE_VALID, IMAGES, Layout
 
 _CLIP = tuple(range(1 - FRAMES, 1))
 

@@ -10,7 +10,7 @@ from neo_learn.policy import sight
 from neo_learn.policy.motion import MOTION_SIZE, motions
 from neo_learn.policy.network import WORDS, Batch, Network, words
 from neo_learn.training import Rows
-from neo_observe.keys import EEF_POSE, FORCE, FORCE_VALID
+from neo_policy.layout import EEF_POSE, FORCE, FORCE_VALID
 
 _CAMERA_LIGHT, _GEL_LIGHT = 0.05, 0.01
 # Two units of one sensor read the same load this far apart.

@@ -14,7 +14,7 @@ from neo_learn.policy.config import Config
 from neo_learn.policy.expert import Expert
 from neo_learn.policy.feel import Feel, fingers
 from neo_learn.policy.motion import MOTION_SIZE, MotionCode
-from neo_observe.keys import EEF_POSE, FORCE, IMAGES
+from neo_policy.layout import EEF_POSE, FORCE, IMAGES
 
 Batch = Mapping[str, Tensor]
 

@@ -11,8 +11,7 @@ from neo_learn.policy import motion
 from neo_learn.policy.config import KIND, Config
 from neo_learn.policy.network import HANDS, WORDS, Network, words
 from neo_learn.training import checkpoint
-from neo_observe.keys import EEF_POSE
-from neo_policy.layout import ACTIONS, PROMPT, Request
+from neo_policy.layout import ACTIONS, EEF_POSE, PROMPT, Request
 
 _FLOW_STEPS = 4
 # Of the noise that the flow starts from. Less than in training keeps to the likelier actions.
