@@ -24,6 +24,7 @@ def test_a_policy_drives_a_mocked_arm_under_ros2_launch(sourced, ros_domain, tmp
             policy = PolicyClient(ros)
             policy.connect(90)
             assert ros.spin(90, lambda: not policy.status.obstacle), policy.status
+            riser.seen.clear()  # Of the warm-up.
             policy.start()
             seen = riser.seen
             assert ros.spin(30, lambda: seen and seen[-1][POSE][2] > seen[0][POSE][2] + 0.01)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
+# Now: `neo_core.poses` would load it at the first chunk, and keep the arm waiting for a second.
+import scipy.spatial.transform  # noqa: F401
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from threadpoolctl import threadpool_limits
