@@ -149,7 +149,7 @@ def test_actions_follow_the_tool_into_any_frame(trained, folder):
 def test_a_request_is_read_as_its_row_was_in_training(trained, folder, tmp_path):
     touch, runner, network = trained[0], policy.load(trained[2]), load_network(trained[2]).eval()
     datasets = [Dataset(folder / "hand"), Dataset(folder / "arms")]
-    wanted = inputs.wanted(datasets, inputs.Choices(touch, ["*"], (32, 18), 16, 4, "measured"))
+    wanted = inputs.wanted(datasets, inputs.Choices(touch, ["*"], (32, 18), 24, 4, "measured"))
     data = training.load(datasets, wanted, training.Settings(tmp_path, held_out=0))
     batch, request = next(data.train.scan()), request_at(8, folder, runner.layout)
     batch[WORDS] = words("test").expand(len(batch[POSE]), -1)

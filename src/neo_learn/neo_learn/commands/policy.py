@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cameras", nargs="+", default=["*"], metavar="NAME", help="such as '*wrist_view'; all")
     add("--image-size", default="224x126", metavar="WxH")
     add("--shift-px", type=int, default=2, help="how far training shifts each camera's image")
-    add("--chunk", type=int, default=16, help="steps that each reply holds")
+    add("--chunk", type=int, default=24, help="steps that each reply holds")
     add("--horizon", type=int, default=4, help="steps between requests")
     add(
         "--anchor",
