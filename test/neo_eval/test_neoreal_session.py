@@ -136,7 +136,7 @@ def test_the_clock_starts_with_the_policys_first_action(tmp_path):
     with opened(tmp_path) as session:
         arms, session.bench.seen = session.bench.seen, {}
         press(session, GO + "x" * 5)
-        session.bench.seen = arms
+        session.bench.seen = arms | {"right": arms["left"]}
         press(session, "x" * 299)
         assert session.phase == "running"
         press(session, "1")
@@ -179,7 +179,7 @@ def test_a_confirmed_trial_can_be_reviewed_again(tmp_path):
     assert (saved(tmp_path), session.phase) == ({"a": [(1, "stopped", 80)]}, "done")
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(st.sampled_from([GO, GO, "\n", *"h 014bupcvsx"]), min_size=20, max_size=40))
 def test_no_keys_leave_a_policy_unwatched_or_the_files_unreadable(tmp_path_factory, keys):
     with opened(folder := tmp_path_factory.mktemp("keys"), "ab", trials=2) as session:

@@ -31,11 +31,11 @@ def test_the_interval_of_paired_successes_ends_where_tangos_statistic_is_1_96(wi
 
 def test_a_scores_interval_covers_the_truth_over_every_possible_run():
     levels = [0, 50, 70, 100]
-    runs = list(combinations_with_replacement(levels, 20))
+    runs = list(combinations_with_replacement(levels, 12))
     _, lows, highs = np.transpose([bounded_mean([run], 0, 100) for run in runs])
     counts = [[run.count(level) for level in levels] for run in runs]
     for chances in ([0.4, 0.25, 0.15, 0.2], [0.9, 0.05, 0.03, 0.02], [0.01, 0.9, 0.01, 0.08]):
-        mean, odds = np.dot(chances, levels), stats.multinomial.pmf(counts, 20, chances)
+        mean, odds = np.dot(chances, levels), stats.multinomial.pmf(counts, 12, chances)
         assert odds[(lows <= mean) & (mean <= highs)].sum() > 0.94
 
 

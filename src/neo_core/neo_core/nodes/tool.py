@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.executors import SingleThreadedExecutor, TimeoutObject, TimeoutException
 
 from neo_core.nodes.base import init_ros
 
@@ -16,6 +16,8 @@ class Tool:
         self.node = rclpy.create_node(f"neo_{name}_{os.getpid()}", context=context)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
+        # With each new timeout rclpy starts its round again, so busy topics would starve the rest.
+        self._timeout = TimeoutObject(0.0)
 
     def spin(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Run callbacks for this long, or until the condition holds; say whether it did."""
@@ -23,7 +25,8 @@ class Tool:
         while not until():
             if (left := deadline - time.monotonic()) <= 0:
                 return False
-            self._executor.spin_once(min(left, 0.05))
+            self._timeout.timeout = min(left, 0.05)
+            self._executor.spin_once(self._timeout)
         return True
 
     def drain(self, most_s: float = 0.05) -> None:

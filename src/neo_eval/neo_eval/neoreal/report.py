@@ -99,9 +99,9 @@ def _verdicts(scores: Scores, differences: list[Difference]) -> list[str]:
     parts = [
         "\n".join(f"- {_verdict(measures)}" for measures in pairs.values()),
         _differences(overall),
-        f"Exact tests on trials with the same start and layout. Holm's p allows for all "
-        f"{len(overall)} of them, and counts at {LEVEL:g} or less. Each interval stands alone. "
-        "Where no difference is shown, any within the interval is still possible.",
+        "The tests are exact, and pair the trials that had the same start and layout.\n"
+        f"Holm's p allows for there being {len(overall)} tests, and counts at {LEVEL:g} or less.\n"
+        "Each interval stands alone. Where no difference is shown, any within it is possible.",
     ]
     if shown := [it for it in by_task if it.shown]:
         parts += [f"Task by task, allowing for {len(by_task)} more tests:", _differences(shown)]

@@ -211,6 +211,7 @@ class Session:
         seen = self.bench.watch()
         if not seen:
             self._began_s = self._clock()
+            return
         self.elapsed_s = round(self._clock() - self._began_s, 3)
         verdict = seen if isinstance(seen, Verdict) else self.detector.check(self.elapsed_s, seen)
         if verdict:
