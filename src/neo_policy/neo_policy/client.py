@@ -2,6 +2,7 @@
 
 import socket
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
@@ -47,6 +48,7 @@ class Client:
         self._translator = Translator(key_map) if key_map else None
         self._connection: ClientConnection | None = None
         self._open = ExitStack()
+        weakref.finalize(self, self._open.close)
         # The thread that is in a call.
         self._caller: int | None = None
         self.layout = self._connect()
