@@ -6,7 +6,7 @@ from transformers import Dinov2Config, Dinov2Model
 from neo_core.errors import NeoError
 from neo_learn.neoforce.clips import FINGER_NAMES, VIEW, Clips
 from neo_learn.neoforce.config import PRESETS
-from neo_learn.neoforce.encoder import Encoder
+from neo_learn.neoforce.encoder import Encoder, compressed
 from neo_learn.neoforce.layers import to_cells, to_fields, to_patches
 from neo_learn.neoforce.losses import WEIGHTS
 from neo_learn.neoforce.masking import draw_hidden
@@ -91,6 +91,11 @@ def test_a_patch_is_a_rectangle_of_both_fingers():
     patches = to_patches(fields, GRID)
     assert torch.equal(patches[0, 2, 8 + 3], fields[0, 2, :, 9:18, 30:40].flatten(1, 2))
     assert torch.equal(to_fields(patches.flatten(3), GRID), fields)
+
+
+def test_forces_are_compressed_by_the_inverse_of_sinh():
+    force = torch.tensor([-50, -0.01, 0, 1e-4, 3])
+    torch.testing.assert_close(0.1 * compressed(force, 0.1).sinh(), force)
 
 
 def test_masks_hide_about_half_and_differ_by_frame():

@@ -44,8 +44,9 @@ def run(args: argparse.Namespace) -> Outcome:
         raise NeoError("--clips must be positive")
     with training.session(args, **PRESETS[args.preset].settings) as settings:
         datasets = [Dataset(root) for root in args.datasets]
+        result: dict[str, Any] = {}
         if args.evaluate:
-            (model, rows), result = _unseen(datasets, settings), {}
+            model, rows = _unseen(datasets, settings)
         else:
             model, rows, result = _train(args, datasets, settings)
     if settings.rank:

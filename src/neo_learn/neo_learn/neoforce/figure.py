@@ -24,7 +24,8 @@ _COLOURS = colormaps["viridis"].with_extremes(bad="0.8")
 @torch.no_grad()
 def draw(model: NeoForce, rows: Rows) -> tuple[bytes, dict[str, Any]]:
     """A PNG, and where each column's clip ends."""
-    picked, shown = behaviours(rows), {}
+    picked = behaviours(rows)
+    shown: dict[str, dict[str, Any]] = {}
     figure = Figure((9, 5.3), dpi=90, layout="constrained")
     axes = figure.subplots(len(_ROWS), len(picked), subplot_kw={"xticks": [], "yticks": []})
     generator = torch.Generator().manual_seed(0)

@@ -5,7 +5,6 @@ import math
 import mmap
 import multiprocessing
 import shutil
-import signal
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -87,8 +86,16 @@ def _decode(episodes: list[Episode], key: str, how: Read, workers: int) -> Array
         for piece in progress(pieces, title):
             task(piece)
         return arrays
+    # Imported late, so that a server that only loads checkpoints does not wait for bag readers.
+    from neo_data.convert.engines import follow_parent
+
+    def adopt() -> None:
+        global _task
+        _task = task
+        follow_parent()  # An orphan would hold the cache's lock for ever.
+
     # Forked workers inherit the arrays, and write their rows in place.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (task,))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), adopt)
     try:
         list(progress(pool.map(_work, pieces), title, len(pieces)))
     finally:
@@ -106,13 +113,6 @@ def _fill(arrays: Arrays, episodes: list[Episode], key: str, how: Read, piece: P
     frames = np.arange(first, min(first + _PIECE, len(episodes[place])))
     for part, array in sensed(episodes[place], key, frames, how).items():
         arrays[part][row : row + len(frames)] = array
-
-
-def _adopt(task: Callable[[Piece], None]) -> None:
-    global _task
-    _task = task
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _work(piece: Piece) -> None:

@@ -124,8 +124,8 @@ def session(args: argparse.Namespace, **defaults: Any) -> Iterator[Settings]:
     options = {"workers": min(cores, _MAX_WORKERS) if cores > 1 else 0} | defaults
     options |= {name: value for name, value in given.items() if value is not None}
     rank, world_size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    place = {"device": _device(args.device), "rank": rank, "world_size": world_size}
-    settings = Settings(**options | place)
+    options |= {"device": _device(args.device), "rank": rank, "world_size": world_size}
+    settings = Settings(**options)
     if is_cuda := settings.device.type == "cuda":
         torch.cuda.set_device(settings.device)
         # cuDNN compiles its attention for each shape, which takes longer than a short run gains.
