@@ -16,7 +16,7 @@ from neo_data.convert.run import convert
 
 # The first test to start the fork server decides this for all.
 PRELOADED = ["neo_data.commands.convert", "neo_data.commands.edit", "scipy.spatial.transform"]
-PRELOADED += ["neo_bringup.cli", "pyarrow.compute", "support.kills"]
+PRELOADED += ["neo_bringup.cli", "pyarrow.compute", "pytest"]
 _CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "open"}
 
 
@@ -51,6 +51,7 @@ def _neo_until_killed(arguments, watched, step, other_drive):
         if is_change and counts and next(steps) == step:
             _die()
 
+    os.fsync = lambda _: None  # Only a power cut tells the difference.
     sys.addaudithook(audit)
     sys.exit(main(arguments))
 

@@ -20,6 +20,7 @@ VERBS = {
     "calibrate gripper": ("neo_tacumi.commands.gripper", "encoder readings to finger separation"),
     "calibrate tcp": ("neo_tacumi.commands.tcp", "the tool's place on the tracker, by pivoting"),
     "calibrate gel": ("neo_force.commands.gel", "a tactile sensor's profile, from known presses"),
+    "calibrate camera": ("neo_bringup.commands.camera", "a camera's lens, from a printed board"),
     "calibrate latency": ("neo_data.commands.latency", "each stream's delay, from a recording"),
     "curate": ("neo_data.commands.curate", "which episodes to train on, and a clean dataset"),
     "annotate template": ("neo_data.commands.annotate_template", "draft each task's phases"),

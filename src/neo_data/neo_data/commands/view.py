@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, help="save the report to this folder, and do not serve it")
     add("--host", default="127.0.0.1", help="0.0.0.0 opens the page to other computers")
     add("--port", type=int, default=0, help="any free one by default")
+    add("--read-only", action="store_true", help="offer no edits")
     add("--no-browser", action="store_true", help="only print the address")
 
 
@@ -26,7 +27,10 @@ def run(args: Namespace) -> Outcome:
     if args.out:
         page = save(catalogs, args.arm, args.out).absolute()
         return Outcome(f"Report: {page.as_uri()}", {"report": page})
-    server, address = open_server(Site(catalogs, args.arm), args.host, args.port)
+    # An address that is passed to others must not let them delete.
+    is_local = args.host in ("127.0.0.1", "localhost")
+    site = Site(catalogs, args.arm, edits=is_local and not args.read_only)
+    server, address = open_server(site, args.host, args.port)
     stderr.print(f"Open {address} (Ctrl-C ends it)")
     # With no display, a browser would take over this terminal.
     if not args.no_browser and {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):

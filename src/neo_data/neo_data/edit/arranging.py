@@ -52,7 +52,7 @@ class Arrangement:
         self._units = homes[0].force_units()
         self._videos = [key for key, it in self._features.items() if it["dtype"] == "video"]
         self._old_tasks = read_parquet(self._layout.tasks)["task"].to_pylist() if old else []
-        self._tasks = _task_numbers(self._old_tasks, new)
+        self._tasks = {task: n for n, task in enumerate(_task_order(self._old_tasks, old, new))}
         self._starts = [0, *accumulate(entry.length for entry in new)]
         self._table = lru_cache(4)(lambda path: read_parquet(path).to_pylist())
         self._rows: dict[int, Record] = {}
@@ -184,12 +184,14 @@ class Arrangement:
         return rows, {key: np.array(counts) for key, counts in histograms.items()}
 
 
-def _task_numbers(old: list[str], entries: Sequence[Entry]) -> dict[str, int]:
-    """Unused tasks go. A new one takes such a place, so that the others can keep their numbers."""
-    used, known = dict.fromkeys(entry.task for entry in entries), set(old)
+def _task_order(tasks: list[str], old: Sequence[Entry], new: Sequence[Entry]) -> list[str]:
+    """Unused tasks go, in a way that renumbers few besides those whose rows change anyway."""
+    used, known = dict.fromkeys(entry.task for entry in new), set(tasks)
+    if len(old) != len(new) and tasks == [*dict.fromkeys(entry.task for entry in old)]:
+        return [*used]
     added = (task for task in used if task not in known)
-    tasks = [task if task in used else next(added, None) for task in old] + [*added]
-    return {task: number for number, task in enumerate(it for it in tasks if it is not None)}
+    placed = [task if task in used else next(added, None) for task in tasks] + [*added]
+    return [task for task in placed if task is not None]
 
 
 def _copy(source: Path, path: Path, is_optional: bool) -> None:

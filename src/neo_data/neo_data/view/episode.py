@@ -63,6 +63,7 @@ def describe(episode: Episode) -> dict[str, Any]:
         "frames": len(episode),
         "fps": episode.catalog.fps,
         "source": part(lambda: Path(episode.record.get("source", {}).get("path", "")).name, ""),
+        "hash": part(lambda: episode.record.get("source", {}).get("hash", ""), ""),
         "labels": part(lambda: dict(episode.record.get("labels", {})), {}),
         "cameras": [_camera(episode, key) for key in cameras(episode)],
         "fingers": part(lambda: [_finger(episode, it) for it in episode.catalog.force_units], []),

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from flask import Flask, Response, abort, jsonify, send_file
+from flask import Flask, Response, abort, jsonify, request, send_file
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from neo_core.errors import NeoError
+from neo_data.view.editing import Request
 from neo_data.view.site import PAGE, Site
 
 
@@ -35,6 +36,7 @@ def listen(app: Callable[[str], Flask], host: str, port: int) -> tuple[BaseWSGIS
 
 def _app(site: Site, prefix: str) -> Flask:
     app = Flask(__name__, static_folder=PAGE, static_url_path=prefix)
+    app.config["MAX_CONTENT_LENGTH"] = 1 << 20
 
     @app.get(f"{prefix}/data/<path:path>")
     def data(path: str) -> Response:
@@ -43,6 +45,21 @@ def _app(site: Site, prefix: str) -> Flask:
         except LookupError:
             abort(404)
         return send_file(found) if isinstance(found, Path) else jsonify(found)
+
+    @app.post(f"{prefix}/edit/<int:number>")
+    def edit(number: int) -> Response:
+        # Besides the secret: a browser names the page that asks, and lets no other site send JSON.
+        if not site.edits or request.origin != request.host_url.rstrip("/"):
+            abort(403)
+        try:
+            return jsonify(site.edit(number, Request.parse(request.get_json(), "the edit")))
+        except IndexError:
+            abort(404)
+
+    @app.after_request
+    def unframed(response: Response) -> Response:
+        response.headers["X-Frame-Options"] = "DENY"
+        return response
 
     @app.errorhandler(NeoError)
     @app.errorhandler(OSError)

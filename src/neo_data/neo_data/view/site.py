@@ -13,10 +13,12 @@ from typing import Any
 from neo_data.curate import curate
 from neo_data.curate.arms import arm_models
 from neo_data.curate.report import Report
+from neo_data.reading.cache import version
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode
 from neo_data.view import episode as shown
 from neo_data.view import overview
+from neo_data.view.editing import Request, apply, offer
 from neo_data.view.playable import playable
 
 PAGE = Path(__file__).parent / "page"
@@ -34,23 +36,45 @@ def find_datasets(paths: Sequence[Path]) -> list[Catalog]:
     return [Catalog(root) for root in dict.fromkeys(root.resolve() for root in roots)]
 
 
-class Site:
-    """A snapshot of the datasets. Curation runs behind it, so that the page opens at once."""
+def _version(catalog: Catalog) -> object:
+    """Every writer makes and removes a folder of drafts, which the working folder's time shows."""
+    work = catalog.layout.work
+    return version(catalog.layout.info), work.exists() and version(work)
 
-    def __init__(self, catalogs: Sequence[Catalog], arm: str | None) -> None:
+
+class Site:
+    """Snapshots of the datasets. Curation runs behind them, so that the page opens at once."""
+
+    def __init__(self, catalogs: Sequence[Catalog], arm: str | None, edits: bool = False) -> None:
         arm_models([arm] if arm else [])  # An unknown arm is refused here, and not in the page.
-        self._catalogs = catalogs
+        self._catalogs, self._arm, self.edits = list(catalogs), arm, edits
+        self._versions = [_version(catalog) for catalog in catalogs]
+        self._renewing, self._curating = threading.Lock(), threading.Lock()
         self._scratch = TemporaryDirectory(prefix="neo-view-", ignore_cleanup_errors=True)
         self._reports: list[Future[Report]] = [Future() for _ in catalogs]
         self._encoding: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
-        threading.Thread(target=self._curate, args=(arm,), daemon=True).start()
+        threading.Thread(target=self._curate, daemon=True).start()
 
-    def _curate(self, arm: str | None) -> None:
-        for catalog, report in zip(self._catalogs, self._reports, strict=True):
-            try:
-                report.set_result(curate(catalog.root, arm=arm))
-            except Exception as error:  # Raised again to whoever asks for the verdicts.
-                report.set_exception(error)
+    def _curate(self) -> None:
+        with self._curating:
+            for number, report in enumerate(self._reports):
+                try:
+                    if not report.done():
+                        report.set_result(curate(self._catalogs[number].root, arm=self._arm))
+                except Exception as error:  # Raised again to whoever asks for the verdicts.
+                    report.set_exception(error)
+
+    def _renew(self) -> None:
+        """Take new snapshots of the datasets that have changed."""
+        with self._renewing:
+            for number, catalog in enumerate(self._catalogs):
+                if (now := _version(catalog)) != self._versions[number]:
+                    self._catalogs[number] = Catalog(catalog.root)
+                    self._versions[number], self._reports[number] = now, Future()
+                    threading.Thread(target=self._curate, daemon=True).start()
+
+    def edit(self, number: int, request: Request) -> dict[str, Any]:
+        return apply(self._catalogs[number].root, request)
 
     def wait_for_verdicts(self) -> None:
         wait(self._reports)
@@ -58,6 +82,7 @@ class Site:
     def get(self, path: str) -> Any:
         """JSON, or a video's file. Raises LookupError for a path that leads nowhere."""
         if path == "overview":
+            self._renew()
             return overview.overview(self._catalogs)
         if not (match := _PATH.fullmatch(path)):
             raise LookupError(path)
@@ -84,6 +109,7 @@ class Site:
         catalog = self._catalogs[number]
         return {
             "labels": partial(overview.labels, catalog),
+            "edits": partial(offer, catalog, self.edits),
             "verdicts": partial(self._judged, number, partial(overview.verdicts, catalog)),
         }
 
@@ -109,6 +135,6 @@ class Site:
         return show(report.result()) if report.done() else {"pending": True}
 
     def _video(self, episode: Episode, key: str, name: str) -> Path:
-        spare = Path(self._scratch.name, name)
+        spare = Path(self._scratch.name, f"{hash(version(episode.window(key).path))}-{name}")
         with self._encoding[spare]:
             return playable(episode, key, spare)

@@ -39,6 +39,7 @@ async function episodePage(id) {
   player.seek(+state().frame);
   document.title = `Episode ${id.split("/")[1]} · Neo`;
   const element = div("", el("header", {}, el("h1", {}, about.task), verdict, steps), facts(id, about),
+    editor(id, about),
     mediaGrid(about, videos, fields.elements),
     el("section", { className: "card" }, controls.element, scrubber.element), findings);
   return { element, refresh, press: controls.press, close: () => player.close() };
@@ -96,7 +97,7 @@ function controlsOf(player) {
   }
   function press(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (event.altKey || event.target === speeds || (!step && event.key !== " ")) return;
+    if (event.altKey || event.target === speeds || event.target.closest("#editor") || (!step && event.key !== " ")) return;
     event.preventDefault();
     document.activeElement.blur();
     step ? player.seek(player.frame + step * (event.shiftKey ? player.fps : 1)) : player.play();

@@ -27,6 +27,9 @@ async function loadEpisodes(changed) {
       dataset: name, seconds: durations_s[i], task: tasks[i],
     })));
   episodes = groups.flat();
+  await Promise.all(datasets.map(async (dataset, number) => {
+    dataset.edits = await load(`${number}/edits`).catch((error) => showError(error, "lasting"));
+  }));
   for (const part of ["labels", "verdicts"]) complete(groups, part, changed);
 }
 

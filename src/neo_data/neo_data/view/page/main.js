@@ -27,5 +27,5 @@ async function route() {
 addEventListener("keydown", (event) => page?.press?.(event));
 loadEpisodes(() => page?.refresh()).then(() => {
   addEventListener("hashchange", route);
-  route();
+  route().then(showNotice);
 }, showError);

@@ -24,7 +24,7 @@ function overviewPage() {
   const title = datasets.length > 3 ? `${datasets.length} datasets` : datasets.map((d) => d.name).join(", ");
   document.title = `${title} · Neo`;
   refresh();
-  return { element: div("", el("header", {}, el("h1", {}, title), search), body), refresh };
+  return { element: div("", el("header", {}, el("h1", {}, title), search), body, bins()), refresh };
 }
 
 function summary(chosen) {

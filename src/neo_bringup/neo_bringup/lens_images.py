@@ -1,0 +1,61 @@
+"""Where `neo calibrate camera` gets its images: files, a bag, or the camera itself."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from threading import Event
+
+from neo_core.command import progress
+from neo_core.drivers import Fault
+from neo_core.errors import NeoError
+from neo_core.frames import Frames
+from neo_core.images import DamagedImageError, Gray, Picture, PictureDecoder, luma
+from neo_core.rig import Rig, Stream
+from neo_core.schema import suggest
+from neo_data.bags import Bag
+from neo_tactile.cameras import camera_driver, camera_of
+
+# Of longer footage, so many frames are searched, evenly spread.
+_MOST_FRAMES = 600
+
+
+def in_files(source: Path) -> Iterator[Gray]:
+    frames = Frames(source)
+    step = -(-len(frames) // _MOST_FRAMES)
+    for number, frame in enumerate(progress(frames.decoded(), "Searching", len(frames))):
+        if frame and not number % step:
+            yield luma(frame)
+
+
+def in_bag(bag: Bag, topic: str) -> Iterator[Gray]:
+    cameras = [name for name, it in bag.topics.items() if it.type.endswith("Image") and it.count]
+    if topic not in cameras:
+        raise NeoError(f"has no images on {topic}; give --topic, and {suggest(topic, cameras)}")
+    count = bag.topics[topic].count
+    messages = enumerate(progress(bag.messages({topic}), "Searching", count))
+    step = -(-count // _MOST_FRAMES)
+    images = _decoded(Picture.of(it.decode()) for number, it in messages if not number % step)
+    return (image for image in images if not isinstance(image, str))
+
+
+def live(rig: Rig, stream: Stream, topic: str | None) -> Iterator[Gray | str]:
+    """Images, and in their place what keeps them from coming."""
+    if topic or not camera_of(stream).device:
+        from neo_bringup.nodes.pictures import pictures_on
+
+        yield from _decoded(pictures_on(topic or stream.topic, rig.network))
+        return
+    with closing(_from_driver(rig, stream)) as pictures:  # type: ignore[type-var]
+        yield from _decoded(pictures)
+
+
+def _from_driver(rig: Rig, stream: Stream) -> Iterator[Picture | str]:
+    for reading in camera_driver(rig, stream)(Event()):
+        yield reading.message if isinstance(reading, Fault) else Picture(reading.value, "jpeg")
+
+
+def _decoded(pictures: Iterable[Picture | str]) -> Iterator[Gray | str]:
+    decode = PictureDecoder()
+    for picture in pictures:
+        with suppress(DamagedImageError):
+            yield picture if isinstance(picture, str) else luma(decode(picture))

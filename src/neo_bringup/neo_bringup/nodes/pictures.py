@@ -1,0 +1,19 @@
+"""The newest images of a camera that some node publishes."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from neo_core.images import Picture
+from neo_core.nodes.cameras import follow_images
+from neo_core.nodes.tool import tool
+
+
+def pictures_on(topic: str, network: str) -> Iterator[Picture | str]:
+    """After each silent second, a line that says so."""
+    newest: deque[Any] = deque(maxlen=1)
+    with tool("pictures", network) as ros:
+        follow_images(ros.node, topic, newest.append, depth=1)
+        while True:
+            has_come = ros.spin(1.0, lambda: newest)
+            yield Picture.of(newest.pop()) if has_come else f"no image comes on {topic}"

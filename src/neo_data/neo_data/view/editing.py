@@ -1,0 +1,48 @@
+"""The edits that the page offers for one episode."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+from neo_core.errors import NeoError
+from neo_core.schema import Document
+from neo_data.edit import deleting
+from neo_data.edit.relabelling import relabel
+from neo_data.reading.catalog import Catalog
+from neo_data.writing import DatasetWriter
+from neo_data.writing.deleted import read_deleted
+
+
+class Request(Document):
+    action: Literal["relabel", "delete", "restore"]
+    # Not the episode's number, which may have changed since the page was shown.
+    hash: str
+    task: str | None = None
+    labels: dict[str, str] = {}  # noqa: RUF012
+
+
+def offer(catalog: Catalog, is_allowed: bool) -> dict[str, Any]:
+    """Whether this dataset can be edited, and what can be restored."""
+    layout = catalog.layout
+    if not (is_allowed and (layout.sources(0).exists() or layout.deleted.exists())):
+        return {"allowed": False, "deleted": []}
+    deleted = [it for it in read_deleted(layout).values() if deleting.is_in_bin(layout, it.hash)]
+    return {"allowed": True, "deleted": [asdict(it) for it in reversed(deleted)]}
+
+
+def apply(root: Path, request: Request) -> dict[str, Any]:
+    """Returns the number of the episode to show next, if there is one, and notes."""
+    digest, notes = request.hash, list[str]()
+    with DatasetWriter(root) as writer:
+        if digest not in (writer.deleted if request.action == "restore" else writer.sources):
+            raise NeoError("that episode was deleted or restored elsewhere; reload the page")
+        if request.action == "delete":
+            (gone,) = deleting.delete(writer, [digest])
+            index = min(gone.episode_index, len(writer.sources) - 1)
+            return {"episode_index": index if index >= 0 else None, "notes": []}
+        if request.action == "restore":
+            deleting.restore(writer, {digest})
+        else:
+            notes = relabel(writer, [digest], request.task, request.labels)[1]
+    is_there = digest in writer.sources
+    return {"episode_index": writer.sources.index(digest) if is_there else None, "notes": notes}

@@ -1,0 +1,1 @@
+"""Measuring a camera's intrinsics from views of a printed board."""
