@@ -92,6 +92,14 @@ def test_live_fields_equal_offline_ones_and_tare_refuses_a_load(tmp_path, ros_do
         feed(camera, compressed(again), lambda: tare().success)
         wait_for(lambda: bytes(references[-1].data) == again)
 
+        serials = collect(node, String, f"{FINGER}/gel", LATCHED)
+        first = wait_for(lambda: serials)[0].data
+        other = compressed(to_jpeg(unit(2).render()))
+        feed(camera, other, said(reports, f"no longer shows gel {first}"))
+        assert "pattern is lost" in call(node, Trigger, f"{FINGER}/tare_if_free").message
+        feed(camera, other, lambda: tare().success)
+        wait_for(lambda: serials[-1].data != first)
+
 
 def test_uncalibrated_raw_best_effort_camera_gets_relative_fields(tmp_path, ros_domain):
     image = Image(height=360, width=640, step=640, encoding="mono8")

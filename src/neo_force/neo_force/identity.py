@@ -31,7 +31,7 @@ class GelWatch:
             wear = self._wear(self.serial, reference)
         if not swap:
             self._register.seat(self._finger, self.serial)
-        worn = wear and f"gel {self.serial} is worn ({' and '.join(wear)}); replace it"
+        worn = f"gel {self.serial} is worn ({' and '.join(wear)}); replace it" if wear else ""
         self.warning = "; ".join(filter(None, (swap, worn)))
 
     def stranger(self, frame: Picture) -> str:

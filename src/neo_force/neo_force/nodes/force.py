@@ -61,6 +61,7 @@ class ForceNode(NeoNode):
         self._gel = self._watch(source)
         self._announced: Picture | None = None
         self._arrivals_s: deque[float] = deque(maxlen=60)
+        self._waiting: deque[Any] = deque(maxlen=_BACKLOG_FRAMES)
         self._fields = self._invalid = 0
         for tare in (self.finger.tare, self.finger.tare_if_free):
             self.create_service(Trigger, f"/{name}/{tare.__name__}", partial(self._tare, tare))
@@ -83,7 +84,19 @@ class ForceNode(NeoNode):
         return GelWatch(Register(folder), finger, source.gel_serial, source.sensor)
 
     def _on_image(self, message: Any) -> None:
+        # The executor queues a call for every image, even one that is dropped. Reading them here
+        # would, short of CPU, put the tare service and the health report ever further behind.
         self._arrivals_s.append(time.monotonic())
+        if not self._waiting:
+            self.executor.create_task(self._read_next)
+        self._waiting.append(message)
+
+    def _read_next(self) -> None:
+        self._read(self._waiting.popleft())
+        if self._waiting:
+            self.executor.create_task(self._read_next)
+
+    def _read(self, message: Any) -> None:
         try:
             reading = self.finger(Picture.of(message))
         except NeoError as error:
