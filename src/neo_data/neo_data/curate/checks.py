@@ -82,6 +82,8 @@ def _unfinished(take: Take) -> Iterator[Finding]:
 
 def _excused(findings: list[Finding], trims: list[Finding]) -> Iterator[Finding]:
     """A fault does no harm in rows that are trimmed away."""
+    # A take that is static throughout is rejected, and nothing of it is trimmed.
+    trims = [it for it in trims if it.effect == "repair"]
     for it in findings:
         is_cut = any(cut.start_s <= it.start_s and it.end_s <= cut.end_s for cut in trims)
         if is_cut and it.effect == "reject":
