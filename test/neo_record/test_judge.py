@@ -71,6 +71,12 @@ def wrench_message(load, stamp_ns):
     )
 
 
+def problem_message(stamp_ns):
+    text = "the pattern is lost: overloaded, covered, or not the gel of the reference"
+    status = ros("diagnostic_msgs/DiagnosticStatus", 1, "", text, "", [])
+    return ros("diagnostic_msgs/DiagnosticArray", header(stamp_ns), [status])
+
+
 def test_it_reads_only_the_force_that_the_force_node_did_not(tmp_path, monkeypatch):
     loads = [0, 0, 0.5, 1, 1, 1, 1, 1, 1, 1, 0.5, 0]
     recording, torn = pressed_take(loads), range(4, 9)
@@ -84,12 +90,15 @@ def test_it_reads_only_the_force_that_the_force_node_did_not(tmp_path, monkeypat
         for number, (it, load) in enumerate(zip(recording[FINGER], loads, strict=True))
         if number not in (*torn, 10)
     ]
+    for it in (recording[FINGER][number] for number in torn[:3]):
+        lost = Sent(f"/{FINGER}/force_problem", it.stamp_ns, it.arrival_ns + 1, problem_message)
+        recording["wrench"].append(lost)
     recording.write(tmp_path / "bags/take_0")
     read, see = [], Eye.see
     with monkeypatch.context() as patch:
         patch.setattr(Eye, "see", lambda eye, picture: read.append(picture) or see(eye, picture))
         ruling = told(Day(tmp_path / "bags", "test"), "take_0")["take_0"]
-    assert len(read) == len(torn) + 1
+    assert len(read) == len(torn[3:]) + 1
     assert ruling.findings == curated(tmp_path)[0].findings
     assert "force" in [it.kind for it in ruling.reasons]
 

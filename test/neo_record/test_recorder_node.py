@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from array import array
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 from geometry_msgs.msg import PoseStamped
@@ -26,8 +28,10 @@ from neo_core.errors import NeoError
 from neo_core.keys import REPEAT_S
 from neo_core.nodes.base import LATCHED, header
 from neo_core.nodes.tool import tool
-from neo_core.take import REPORT_TOPIC, TAKE_TOPIC
-from support.ros import NEO, call, node_process, probe, process, wait_for
+from neo_core.take import REPORT_TOPIC, TAKE_TOPIC, read_marks
+from support.bags import jpeg, numbered_image
+from support.browser import CHROMIUM, chromium
+from support.ros import NEO, call, collect, node_process, probe, process, wait_for
 
 CAMERA = "/left/wrist/image_raw/compressed"
 
@@ -36,7 +40,7 @@ class Bench:
     def __init__(self, node, folder):
         self.node, self.bags = node, folder / "bags"
         self.camera_stamps = []
-        self._camera = node.create_publisher(CompressedImage, CAMERA, 100)
+        self.cameras = [node.create_publisher(CompressedImage, CAMERA, 100)]
         # Best effort, which a reliable subscription would never hear.
         self._pose = node.create_publisher(PoseStamped, "/left/pose", qos_profile_sensor_data)
         self._gripper = node.create_publisher(JointState, "/left/gripper", 100)
@@ -45,10 +49,14 @@ class Bench:
 
     def _publish(self):
         now = time.time_ns()
-        self._camera.publish(CompressedImage(header=header(now), data=array("B", bytes(30_000))))
+        for camera in self.cameras:
+            camera.publish(CompressedImage(header=header(now), data=array("B", self._picture())))
         self._pose.publish(PoseStamped(header=header(now)))
         self._gripper.publish(JointState(header=header(now), name=["gripper"], position=[0.0]))
         self.camera_stamps.append(now)
+
+    def _picture(self):
+        return jpeg(numbered_image("wrist", len(self.camera_stamps), (320, 180)))
 
     def ask(self, name):
         return call(self.node, Trigger, f"/recorder/{name}")
@@ -62,15 +70,22 @@ class Bench:
         wait_for(lambda: len(self.camera_stamps) >= goal)
 
 
-@pytest.fixture
-def bench(ros_domain, tmp_path):
-    hand = {"wrist": {}, "pose": {"rate_hz": 30}, "gripper": {"rate_hz": 30}}
+@contextmanager
+def running(tmp_path, **more):
+    hand = {"wrist": {}, "pose": {"rate_hz": 30}, "gripper": {"rate_hz": 30}, **more}
     recording = {"directory": str(tmp_path / "bags"), "min_free_gb": 0, "extra_topics": ["/note"]}
+    recording["needs_references"] = False
     rig = tmp_path / "rig.yaml"
     rig.write_text(yaml.dump({"name": "bench", "hands": {"left": hand}, "recording": recording}))
     with probe() as node, node_process("neo_record.nodes.recorder", {"rig": rig}) as recorder:
         bench = Bench(node, tmp_path)
         bench.recorder = recorder
+        yield bench
+
+
+@pytest.fixture
+def bench(ros_domain, tmp_path):
+    with running(tmp_path) as bench:
         yield bench
 
 
@@ -143,6 +158,28 @@ def test_sigint_closes_the_open_take(bench):
     assert "shut down" in messages(folder)[REPORT_TOPIC][0].data
 
 
+def test_a_finger_is_tared_after_a_take_once_it_is_free(ros_domain, tmp_path):
+    def tare(_, response):
+        asked.append(True)
+        response.success, response.message = len(asked) > 1, "something touches the gel"
+        return response
+
+    finger = {"topic": CAMERA + "2"}
+    with running(tmp_path, tactile_left=finger) as bench:
+        asked, statuses = [], collect(bench.node, String, "/recorder/status", LATCHED)
+        bench.node.create_service(Trigger, "/left/tactile_left/tare_if_free", tare)
+        bench.cameras.append(bench.node.create_publisher(CompressedImage, finger["topic"], 100))
+        bench.start()
+        bench.let_run(20)
+        assert not asked
+        assert "a take is open" in bench.ask("tare").message
+        assert "outcome=success; saved" in bench.ask("success").message
+        wait_for(lambda: any("something touches" in status.data for status in statuses))
+        wait_for(lambda: len(asked) == 2 and "touches" not in statuses[-1].data)
+        bench.let_run(30)
+        assert len(asked) == 2
+
+
 @contextmanager
 def console(*arguments):
     ours, theirs = pty.openpty()
@@ -159,6 +196,7 @@ def console(*arguments):
         screen = bytearray()
         os.write(ours, keys)
         wait_for(shown, f"'{then_see}' on the screen")
+        return screen.decode(errors="replace")
 
     try:
         with process(*command, **options) as child:
@@ -178,7 +216,7 @@ def test_the_console_records_and_discards_by_single_keys(bench):
         press(b"bbb", "RECORDING")
         press(b"\x1b[D", "RECORDING 0:01")
         time.sleep(REPEAT_S)
-        press(b"B", "1 kept")
+        press(b"B", "unmarked")
         press(b" ", "RECORDING")
         press(b"q", "")
         output = yaml.safe_load(child.communicate(timeout=60)[0])
@@ -186,6 +224,46 @@ def test_the_console_records_and_discards_by_single_keys(bench):
     for folder in bench.bags.glob("take_*"):
         assert '"task":"fold [bold]it"' in messages(folder)[TAKE_TOPIC][0].data
     assert len(list(bench.bags.glob("take_*/metadata.yaml"))) == 2
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+def test_the_page_shows_the_rig_and_the_verdict_and_takes_the_pedals_keys(bench):
+    options = "--task", "<b>t", "--goal", "9", "--operator", "Zoë", "--failure-key", "c", "--mute"
+    with console(*options) as (child, press), chromium() as browser:
+
+        def shown(selector, text):
+            wait_for(lambda: press(b"", "") is None or text in page.inner_text(selector), text)
+
+        address = re.search(r"http://127.0.0.1:\S+html", press(b"", "index.html"))[0]
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(address)
+        shown("#head", "<b>t")
+        wait_for(lambda: page.evaluate("document.querySelector('img').naturalWidth") == 320)
+        shown("main", "tracked")
+        shown("#head", "disk: ")
+        wait_for(lambda: page.inner_text("#state").startswith("READY"))
+        page.keyboard.press("Space")
+        shown("#state", "RECORDING")
+        bench.let_run(15)
+        page.keyboard.press("c")
+        shown("#last", "the operator marked it 'failure'")
+        shown("#count", "0 of 9 kept, 1 failed")
+        press(b"d", "1 discarded")
+        press(b"us", "1 rejected")
+        bench.timer.cancel()
+        shown("main", "LOST")
+        assert not errors
+        with httpx.Client(trust_env=False) as web:
+            keys = address.replace("index.html", "data/key")
+            assert web.post(keys, json="q").status_code == 400
+            assert web.post(keys, content='"d"').status_code == 415
+            assert web.get(re.sub(r"[^/]+/index.html", "data/state", address)).status_code == 404
+        press(b"q", "")
+        (take,) = yaml.safe_load(child.communicate(timeout=60)[0])["takes"]
+    assert take["labels"] == {"operator": "Zoë", "outcome": "success"}
+    assert (take["verdict"], read_marks(Path(take["folder"]))) == ("reject", {"outcome": "success"})
+    assert '"operator":"Zoë"' in messages(Path(take["folder"]))[TAKE_TOPIC][0].data
 
 
 def test_a_console_whose_terminal_closes_ends_its_take(bench):

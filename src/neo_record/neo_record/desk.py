@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from neo_record.sounds import Sound
-from neo_record.status import Status
+from neo_record.status import FinishedTake, Status
 from neo_record.tally import Line, Tally
 from neo_record.verdict import Ruling
+
+_LAST_MINUTES = 5
 
 
 class Desk:
@@ -26,7 +28,7 @@ class Desk:
         self._play, self._look = play, look
         self._open, self._last = "", status.last
         self._troubles: set[str] = set()
-        self._had_goal: bool | None = None
+        self._had_goal = False
         # An earlier take that a later one has shown in another light.
         self.revised = ""
 
@@ -36,17 +38,14 @@ class Desk:
             return None
         name = self._last.folder.name
         known = self.tally.lines.get(name)
-        return Line(name, self._last, known and known.ruling)
+        return Line(name, self._last, known.ruling if known else None)
 
     def see(self, status: Status | None, complaints: Mapping[str, str]) -> None:
         self._sound_troubles(status, complaints)
         if status is None:
             return
-        if (last := status.last) and last != self._last:
-            line, is_new = self.tally.line(name := last.folder.name), self._is_new(status)
-            line.take = self._last = last
-            self._play("mark" if not is_new else "fault" if last.report.interrupted else "stop")
-            self._look(name)
+        if status.last and status.last != self._last:
+            self._finished(status.last)
         opened = status.open.name if status.open else ""
         if opened and opened != self._open:
             self.revised = ""
@@ -54,10 +53,13 @@ class Desk:
             self._look(opened)
         self._open = opened
 
-    def _is_new(self, status: Status) -> bool:
-        name = status.last.folder.name if status.last else ""
-        was_last = self._last is not None and self._last.folder.name == name
-        return not was_last and self.tally.line(name).take is None
+    def _finished(self, take: FinishedTake) -> None:
+        """It has just stopped, or was marked, discarded or restored."""
+        line = self.tally.line(take.folder.name)
+        is_known = line.take or (self._last and self._last.folder.name == line.name)
+        line.take = self._last = take
+        self._play("mark" if is_known else "fault" if take.report.interrupted else "stop")
+        self._look(line.name)
 
     def hear(self, rulings: Iterable[Ruling], is_history: bool = False) -> None:
         for ruling in rulings:
@@ -65,15 +67,15 @@ class Desk:
             before, line.ruling = line.ruling, ruling
             if before is None and not is_history:
                 line.first_verdict = ruling.verdict
-                # The operator knows of a take that they gave up or set aside.
-                if line.state == "rejected" or (ruling.verdict == "reject" and not line.current):
-                    self._play("bad")
-            elif before and before.verdict != ruling.verdict and before.labels == ruling.labels:
+            if before and before.labels == ruling.labels:
                 self._revise(line, before, ruling)
+            # The operator knows of a take that they gave up or set aside.
+            elif line.state == "rejected" and not is_history:
+                self._play("bad")
         self._sound_goal(is_history)
 
     def _revise(self, line: Line, before: Ruling, ruling: Ruling) -> None:
-        if not (before.discarded or ruling.discarded):
+        if before.verdict != ruling.verdict and not (before.discarded or ruling.discarded):
             why = "".join(f": {it.message}" for it in ruling.reasons[:1])
             self.revised = f"{line.name} is now {ruling.verdict}, beside the later takes{why}"
 
@@ -92,6 +94,8 @@ class Desk:
         else:
             troubles = {name for name, stream in status.streams.items() if stream.silent}
             troubles |= {name for name in complaints if name.endswith("/gel")}
+            if status.minutes_left is not None and status.minutes_left < _LAST_MINUTES:
+                troubles.add("disk")
             if status.open:
                 troubles |= {name for name, stream in status.streams.items() if stream.problem}
                 troubles |= {name.removesuffix("/force") for name in complaints}

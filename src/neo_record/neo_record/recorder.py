@@ -28,9 +28,10 @@ def free_gb(folder: Path) -> float:
     return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free / 1e9
 
 
-def reading_topic(finger: Stream) -> str:
+def reading_topics(finger: Stream) -> list[str]:
     """What a take holds of the finger's live force, which spares its verdict reading it again."""
-    return f"/{finger.name}/{'wrench' if finger.sensor and finger.sensor.calibrated else 'contact'}"
+    net = "wrench" if finger.sensor and finger.sensor.calibrated else "contact"
+    return [f"/{finger.name}/{net}", f"/{finger.name}/force_problem"]
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Recorder:
         gels = [
             topic
             for finger in self._fingers
-            for topic in (finger.reference_topic, finger.gel_topic, reading_topic(finger))
+            for topic in (finger.reference_topic, finger.gel_topic, *reading_topics(finger))
         ]
         infos = [f"/{s.name}/camera_info" for s in self._streams if s.is_image]
         extra = ["/tf_static", "/diagnostics", "/policy/status", *self._rig.recording.extra_topics]

@@ -96,7 +96,7 @@ def _check(args: Namespace) -> None:
 def _outcome(desk: Desk) -> Outcome:
     own = [line for line in desk.tally.lines.values() if line.take]
     count = desk.tally.count(desk.task)
-    texts = [f"{desk.task}: {count.describe(desk.goal)} today"]
+    texts = [f"{desk.task}, today: {count.describe(desk.goal)}"]
     for line in own:
         if line.state == "rejected" and line.current:
             texts.append(f"rejected {line.name}: {line.current.reasons[0]}")

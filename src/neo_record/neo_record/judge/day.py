@@ -18,7 +18,7 @@ from neo_data.curate.judging import Correction, Summary, corrected_and_checked, 
 from neo_data.curate.report import Judgement
 from neo_observe.keys import FPS
 from neo_record.judge import journal
-from neo_record.judge.following import follow
+from neo_record.judge.following import follow, warm_up
 from neo_record.judge.growing import GrowingBag, whereabouts
 from neo_record.judge.journal import Entry
 from neo_record.verdict import Ruling
@@ -44,6 +44,7 @@ class Day:
         for name in self._entries:
             self._refresh(name)
         yield self._news()
+        warm_up()
         # An arm's first search builds its tables, which the first take should not wait for.
         for kinematics in map(kinematics_of, self._arms):
             placement.search(kinematics, kinematics.pose(kinematics.home)[None], FPS, True)
@@ -70,7 +71,12 @@ class Day:
             entry.summaries[repr(_PLAIN)] = Summary([finding]).dump()
         self._entries[name] = entry
         self._drafts = dict(list(self._drafts.items())[-_REMEMBERED:])
-        self._refresh(name, is_new=True)
+        try:
+            self._refresh(name, is_new=True)
+        except Exception:
+            # Left in, it would stand in the way of every later verdict.
+            del self._entries[name]
+            raise
 
     def _open(self, name: str) -> tuple[GrowingBag, Take]:
         # It may be discarded between being found and being opened.

@@ -6,16 +6,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from neo_core.errors import NeoError
+from neo_core.images import Picture
 from neo_core.take import Take
 from neo_data.bags import Message
 from neo_data.convert.episode import Episode, Options, losses
 from neo_data.convert.scan import blaming, scanned
 from neo_data.curate.drafts import Drafted
+from neo_observe.eye import Eye
 from neo_observe.samples import topics
 from neo_record.judge.growing import GrowingBag
 from neo_record.judge.measuring import Feeler, Measurer
-from neo_record.recorder import reading_topic
+from neo_record.recorder import reading_topics
 
 
 def follow(bag: GrowingBag, take: Take) -> Drafted:
@@ -33,6 +37,12 @@ def follow(bag: GrowingBag, take: Take) -> Drafted:
         return Drafted(episode.draft, touched)
 
 
+def warm_up() -> None:
+    """Load the network and the message types, which the first take should not wait for."""
+    Eye().tare(Picture(np.random.default_rng(0).bytes(64 * 64), "mono8", (64, 64)))
+    _content(Message("", "std_msgs/msg/String", 0, bytes(9)))
+
+
 def _overhear(bag: GrowingBag, take: Take, options: Options) -> dict[str, Measurer]:
     measurers: dict[str, Measurer] = {}
     others: dict[str, Callable[[Any], None]] = {}
@@ -40,7 +50,8 @@ def _overhear(bag: GrowingBag, take: Take, options: Options) -> dict[str, Measur
         feeler = Feeler(stream) if stream.kind == "tactile" and options.force else None
         measurers |= {topic: Measurer(feeler) for topic in topics(stream)}
         if feeler:
-            others |= {stream.reference_topic: feeler.tare, reading_topic(stream): feeler.hear}
+            others |= dict.fromkeys(reading_topics(stream), feeler.hear)
+            others[stream.reference_topic] = feeler.tare
 
     def hear(message: Message) -> None:
         with blaming(message.topic):

@@ -8,7 +8,6 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import IO
 
-from neo_core.errors import NeoError
 from neo_core.take import DISCARDED_FOLDER, OPEN_MARK
 from neo_data.bags import Bag, Message
 from neo_data.bags.bag import Topic
@@ -66,7 +65,7 @@ class GrowingBag(Bag):
 
     def __init__(self, folder: Path) -> None:
         if not (files := sorted(folder.glob("*.mcap"))):
-            raise NeoError(f"{folder}: holds no bag")
+            raise FileNotFoundError(folder)
         super().__init__(folder, files[:1])
         self._file = _GrowingFile(files[0])
         self._messages = self._file.messages(None)

@@ -1,7 +1,6 @@
 """Each picture of a take, measured as it is recorded, and then dealt out to the episode's rows."""
 
 from collections import deque
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +38,7 @@ class Feeler:
     """One finger's force in each picture.
 
     The force node's reading is taken where the take holds one, as it is of the same code and the
-    same reference. A picture that it dropped or could not read is read here.
+    same reference. A picture that it dropped is read here.
     """
 
     def __init__(self, stream: Stream) -> None:
@@ -51,12 +50,11 @@ class Feeler:
 
     def tare(self, message: Any) -> None:
         self._references[stamp_ns(message)] = Picture.of(message)
-        # The first converter takes long to load, so not after the take. Conversion names a refusal.
-        with suppress(NeoError):
-            self._eye.tare(Picture.of(message))
 
     def hear(self, message: Any) -> None:
-        if hasattr(message, "wrench"):
+        if hasattr(message, "status"):
+            felt = _Felt(message.status[0].message, False)
+        elif hasattr(message, "wrench"):
             parts = (message.wrench.force, message.wrench.torque)
             wrench = np.array([(it.x, it.y, it.z) for it in parts], np.float32).ravel()
             felt = _Felt("", bool(wrench.any()), wrench)

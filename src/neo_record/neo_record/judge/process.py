@@ -84,7 +84,7 @@ def _answer(pipe: Connection, news: Iterator[list[Ruling]]) -> None:
     try:
         for rulings in news:
             pipe.send(rulings)
-    except (NeoError, OSError) as error:
-        pipe.send(f"no verdict: {error}")
+    except Exception as error:  # One odd take must not end the day's verdicts.
+        pipe.send(f"no verdict: {error if isinstance(error, NeoError) else repr(error)}")
     else:
         pipe.send("")

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from queue import SimpleQueue
 
+from rich.console import Console as Terminal
 from rich.live import Live
 
-from neo_core.command import stderr
 from neo_core.errors import NeoError
 from neo_core.keys import Keys
 from neo_record.bindings import QUIT, Bindings
@@ -58,7 +58,8 @@ class Console:
 
     def _show(self, keys: Keys) -> None:
         drawn_s = 0.0
-        with Live(console=stderr, auto_refresh=False, transient=True) as live:
+        terminal = Terminal(stderr=True, markup=False, highlight=False, emoji=False)
+        with Live(console=terminal, auto_refresh=False, transient=True) as live:
             while (key := keys.poll()) != QUIT:
                 key = key or ("" if self.pressed.empty() else self.pressed.get())
                 has_news = self._press(key) | self._hear_judge()

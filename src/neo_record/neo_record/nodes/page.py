@@ -93,7 +93,11 @@ class _Feeds:
             return None
         force = np.frombuffer(message.data, np.float32).reshape(message.height, message.width, 3)
         scale = Scale.of(finger.sensor, shape := (message.height, message.width))
-        about = {"shape": shape, "legend": scale.legend, "net": scale.net(force)[1]}
+        about = {
+            "shape": shape,
+            "legend": scale.legend,
+            "net": scale.net(force)[1].partition(",")[0],
+        }
         return about | drawn(force, scale)
 
     def _hand(self, side: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 // The rig as it is now. It asks again when it has drawn, so a slow browser gets fewer frames.
 "use strict";
 
-const PERIOD_MS = 100, TRAIL_POINTS = 60, TRAIL_SPAN_M = 0.6;
+const PERIOD_MS = 100, TRAIL_POINTS = 60, TRAIL_SPAN_M = 0.4;
 const byId = (id) => document.getElementById(id);
 const painters = [];
 let keys = [];
@@ -30,11 +30,13 @@ function cameraTile(name) {
 
 function fieldTile(name) {
   const canvas = el("canvas", { className: "field", width: 480, height: 270 });
-  return tile("force", canvas, ({ fields, ramp }) => {
+  const colours = el("i"), scale = el("small");
+  return tile([colours, scale], canvas, ({ fields, ramp }) => {
     const field = fields[name];
     if (field) canvas.height = Math.round(480 * field.shape[0] / field.shape[1]);
     drawField(canvas, field ?? { invalid: true }, field?.shape ?? [], ramp);
-    canvas.title = field ? `Pressure from ${field.legend}` : "";
+    if (field) scale.replaceChildren(field.legend);
+    if (!colours.style.background) colours.style.background = `linear-gradient(to right, ${ramp.map((rgb) => `rgb(${rgb})`)})`;
     return field?.net ?? "";
   });
 }
