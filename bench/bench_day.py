@@ -1,0 +1,334 @@
+"""A collection day on the simulated two-hand rig, by keys typed into the real console.
+
+`neo up`, `neo record` with its page being read, and `neo convert --watch` all run at once. Every
+fourth take has a fault. It needs a quiet machine, and for 100 takes about nine minutes and 5 GB.
+"""
+
+import argparse
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event, Thread
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+
+import day_faults
+from measure import NEO, Report, process_cpu_s
+from neo_bringup.graph import Graph
+from neo_bringup.supervisor import running
+from neo_core.nodes.base import header
+from neo_core.nodes.tool import tool
+from neo_core.rig import Rig
+from neo_data.bags import open_bag
+from neo_data.layout import Layout, read_json
+from neo_record.meters import stamp_ns
+from neo_sim.script import PERIOD_S
+
+# Each take begins this far into a half of the rig's loop, and the rig rests this long after it.
+_BEGIN_S, _REST_S = 0.3, 0.8
+_SLOT_S = PERIOD_S / 2
+_REJECTED = (*day_faults.SPOILED, "pose spike", "cut short", "failure", "failure, marked late")
+_FAULTS = (*_REJECTED, "swapped", "discarded", "discarded and restored")
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_VERDICT = re.compile(r"last: (take_\w+),.* (KEEP|REPAIR|REJECT) ")
+
+
+@dataclass
+class Played:
+    fault: str
+    stopped_s: float
+
+
+class Terminal:
+    """The console's, with when it first showed each take's verdict and all its arms."""
+
+    def __init__(self) -> None:
+        self._ours, self.theirs = pty.openpty()
+        self.verdicts: dict[str, tuple[float, str]] = {}
+        self.arms_s: dict[str, float] = {}
+        self.address, self.is_ready = "", False
+        Thread(target=self._read, daemon=True).start()
+
+    def press(self, key: str) -> float:
+        os.write(self._ours, key.encode())
+        return time.time()
+
+    def _read(self) -> None:
+        name, is_ready = "", False
+        with suppress(OSError), open(self._ours, encoding="utf-8", closefd=False) as lines:
+            for line in (_ESCAPE.sub("", line) for line in lines):
+                if found := _VERDICT.search(line):
+                    self.verdicts.setdefault(name := found[1], (time.time(), found[2].lower()))
+                elif line.startswith("  arms:") and "…" not in line:
+                    self.arms_s.setdefault(name, time.time())
+                elif line.startswith("page: "):
+                    self.address, self.is_ready = line.split()[1], is_ready
+                is_ready |= " READY " in line
+                is_ready &= "NOT READY" not in line and "getting ready" not in line
+
+
+def _until(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
+    deadline_s = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline_s:
+            raise TimeoutError(what)
+        time.sleep(0.05)
+
+
+def _sleep_until(time_s: float) -> None:
+    time.sleep(max(time_s - time.time(), 0))
+
+
+@contextmanager
+def _started(*arguments: object, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """As if in a terminal of its own."""
+    command = [*NEO, *map(str, arguments)]
+    with subprocess.Popen(command, start_new_session=True, **options) as child:
+        try:
+            yield child
+        finally:
+            child.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def _page_open(address: str) -> Iterator[None]:
+    """Asks as the page does. The browser's own drawing is left out."""
+    done, opener = Event(), build_opener(ProxyHandler({}))
+
+    def ask() -> None:
+        while not done.wait(0.1):
+            opener.open(address.replace("index.html", "data/state")).read()
+
+    (thread := Thread(target=ask)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+class Operator:
+    def __init__(
+        self, terminal: Terminal, folder: Path, spike: Callable[[], None], seconds: float
+    ) -> None:
+        self._press, self._folder, self._spike, self._seconds = (
+            terminal.press,
+            folder,
+            spike,
+            seconds,
+        )
+
+    def play(self, count: int, every: int) -> list[Played]:
+        slots = int(np.ceil((self._seconds + _REST_S) / _SLOT_S - 1e-6))
+        first_s = np.ceil(time.time() / _SLOT_S) * _SLOT_S + _BEGIN_S
+        played = []
+        for number in range(count):
+            is_faulty = number % every == every - 1
+            fault = _FAULTS[number // every % len(_FAULTS)] if is_faulty else ""
+            played.append(Played(fault, self._take(first_s + number * slots * _SLOT_S, fault)))
+        return played
+
+    def _files(self, start_s: float, fault: str) -> dict[Path, bytes]:
+        phase_s = start_s % PERIOD_S
+        if fault == "swapped":
+            return day_faults.swapped(self._folder, phase_s - 0.2, phase_s + self._seconds + 0.3)
+        is_spoiled = fault in day_faults.SPOILED
+        return day_faults.spoiled(self._folder, fault, phase_s + 0.8) if is_spoiled else {}
+
+    def _take(self, start_s: float, fault: str) -> float:
+        with day_faults.in_place(self._files(start_s, fault)):
+            _sleep_until(start_s)
+            self._press(" ")
+            _sleep_until(start_s + 0.7)
+            if fault == "pose spike":
+                self._spike()
+            _sleep_until(start_s + (0.8 if fault == "cut short" else self._seconds))
+            stopped_s = self._press("f" if fault == "failure" else "b" if "late" in fault else "s")
+            time.sleep(0.3)
+        if after := {"failure, marked late": "f"}.get(fault, "d" * fault.startswith("discarded")):
+            self._press(after)
+        if fault == "discarded and restored":
+            time.sleep(0.25)
+            self._press("u")
+        return stopped_s
+
+
+def _family_cpu_s(pid: int) -> float:
+    """With its children, running or ended."""
+    with suppress(OSError):
+        ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+        own_s = process_cpu_s(pid) + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+        return own_s + sum(map(_family_cpu_s, _children(pid)))
+    return 0.0
+
+
+def _children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def _cpu_s(nodes: dict[str, Any], console: int, watcher: int) -> dict[str, float]:
+    def of(*words: str) -> float:
+        return sum(process_cpu_s(it.pid) for name, it in nodes.items() if name.endswith(words))
+
+    return {
+        "recorder": of("recorder"),
+        "four force nodes": of("force"),
+        "simulated devices": of("camera", "tacumi"),
+        "console and page": process_cpu_s(console),
+        "judge": sum(map(_family_cpu_s, _children(console))),
+        "neo convert --watch": _family_cpu_s(watcher),
+    }
+
+
+def _record(folder: Path, args: argparse.Namespace, report: Report) -> tuple[Any, ...]:
+    rig = day_faults.own_copy(Graph.of("tacumi_dual", sim=True).rig, folder)
+    rig.save(folder / "rig.yaml")
+    graph, terminal, bags = Graph(rig, folder / "rig.yaml"), Terminal(), folder / "bags"
+    bags.mkdir()
+    screen = {"stdin": terminal.theirs, "stderr": terminal.theirs, "stdout": subprocess.PIPE}
+    screen["env"] = os.environ | {"TERM": "xterm", "COLUMNS": "120", "LINES": "50"}
+    with ExitStack() as stack:
+        enter, log = stack.enter_context, stack.enter_context((folder / "log").open("w+b"))
+        nodes = enter(running(graph.nodes(directory=str(bags)), graph.environment, log))
+        watch = ("convert", bags, "--out", folder / "data", "--watch")
+        watcher = enter(_started(*watch, stdout=log, stderr=log))
+        poses = enter(tool("faults")).node.create_publisher(PoseStamped, "/left/pose", 10)
+        _until(poses.get_subscription_count, "the recorder")
+        record = ("record", "--task", "move the ball", "--goal", args.takes, "--json")
+        console = enter(_started(*record, "--operator", "script", **screen))
+        _until(lambda: nodes.check() or terminal.is_ready, "the console")
+
+        def spike() -> None:
+            poses.publish(PoseStamped(header=header(time.time_ns(), "world")))
+
+        with _page_open(terminal.address):
+            before, began_s = _cpu_s(nodes.processes, console.pid, watcher.pid), time.time()
+            played = Operator(terminal, folder, spike, args.seconds).play(args.takes, args.every)
+            after, spent_s = (
+                _cpu_s(nodes.processes, console.pid, watcher.pid),
+                time.time() - began_s,
+            )
+            with suppress(TimeoutError):
+                _until(lambda: max(bags.glob("take_*")).name in terminal.arms_s, "the arms", 20)
+        terminal.press("q")
+        takes = json.loads(console.communicate()[0])["takes"]
+    for name in after:
+        report.figure(f"CPU: {name}", 100 * (after[name] - before[name]) / spent_s, "% of a core")
+    report.figure("Takes converted while recording", _episodes(folder / "data"))
+    return rig, terminal, played, takes
+
+
+def _episodes(dataset: Path) -> int:
+    info = Layout(dataset).info
+    return read_json(info)["total_episodes"] if info.exists() else 0
+
+
+def _lost(rig: Rig, take: dict[str, Any], fault: str) -> tuple[int, int, bool]:
+    """Messages, how many more the devices' schedule has, and whether a tare came just before."""
+    rates = {stream.topic: stream.source.rate_hz for stream in rig.streams()}
+    references = {stream.reference_topic for stream in rig.streams() if stream.kind == "tactile"}
+    stamps: dict[str, list[int]] = {topic: [] for topic in (*rates, *references)}
+    for message in open_bag(take["folder"]).messages(stamps):
+        stamps[message.topic].append(stamp_ns(message.type, message.data))
+    lost = -day_faults.SPOILED[fault][1] if fault == "dropout" else 0
+    for topic, rate_hz in rates.items():
+        numbers = np.unique(np.rint((np.array(stamps[topic]) - stamps[topic][0]) * rate_hz / 1e9))
+        # A stream that began late or ended early lacks more than can be on its way.
+        due = max(numbers[-1] + 1, (take["report"]["duration_s"] - 0.1) * rate_hz)
+        lost += int(due) - len(numbers)
+    started_ns = min(stamps[topic][0] for topic in rates)
+    is_tared = all(started_ns - stamps[topic][-1] < PERIOD_S * 1e9 for topic in references)
+    return sum(len(stamps[topic]) for topic in rates), lost, is_tared
+
+
+def _neo(*arguments: object) -> Any:
+    done = subprocess.run(
+        [*NEO, *map(str, arguments), "--json"], stdout=subprocess.PIPE, check=True
+    )
+    return json.loads(done.stdout)
+
+
+def _curated(dataset: Path, *options: str) -> dict[str, Any]:
+    """By the name of each episode's take."""
+    layout = Layout(dataset)
+    return {
+        Path(read_json(layout.record(it["episode_index"]))["source"]["path"]).name: it
+        for it in _neo("curate", dataset, *options)["episodes"]
+    }
+
+
+def _time(report: Report, terminal: Terminal, played: dict[str, Played]) -> None:
+    shown = {"verdict": {n: it[0] for n, it in terminal.verdicts.items()}, "arms": terminal.arms_s}
+    for what, times_s in shown.items():
+        delays = [times_s.get(name, np.inf) - it.stopped_s for name, it in played.items()]
+        report.figure(f"From the key to the {what} on the screen, median", np.median(delays), "s")
+        report.at_most(f"From the key to the {what} on the screen, longest", max(delays), 2, "s")
+
+
+def _compare(report: Report, folder: Path, terminal: Terminal, played: Any, takes: Any) -> None:
+    _neo("convert", folder / "bags", "--out", folder / "data")
+    curated, placed = _curated(folder / "data"), _curated(folder / "data", "--arm", "all")
+    report.at_most("Episodes that are not the kept takes", len(curated.keys() ^ played.keys()), 0)
+    agree: dict[str, int] = {}
+    for name, it in played.items():
+        episode, take = curated[name], takes[name]
+        arms = {arm: all(bases.values()) for arm, bases in placed[name]["placements"].items()}
+        tests = {
+            "Verdicts first shown that equal neo curate's": terminal.verdicts.get(name, "??")[1]
+            == episode["verdict"],
+            "Verdicts at the day's end that equal it": take["verdict"] == episode["verdict"],
+            "Takes with all findings equal": take["findings"] == episode["findings"],
+            "Takes with the same arms": take["arms"] == arms,
+            "Takes rejected if, and only if, spoiled": (take["verdict"] == "reject")
+            == (it.fault in _REJECTED),
+        }
+        for text, holds in tests.items():
+            agree[text] = agree.get(text, 0) + holds
+        if wrong := [text for text, holds in tests.items() if not holds]:
+            print(name, it.fault, wrong, take["findings"], episode["findings"], sep="\n  ")
+    for text, count in agree.items():
+        report.at_least(text, count, len(played))
+    for verdict in ("keep", "repair", "reject"):
+        report.figure(verdict.title(), sum(it["verdict"] == verdict for it in curated.values()))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--takes", type=int, default=100)
+    parser.add_argument("--seconds", type=float, default=2.2, help="of each take")
+    parser.add_argument("--every", type=int, default=4, help="one take in so many has a fault")
+    args, began_s = parser.parse_args(), time.time()
+    os.environ.setdefault("ROS_DOMAIN_ID", "17")
+    report = Report(f"{args.takes} takes of {args.seconds:g} s with two hands")
+    with TemporaryDirectory(prefix="neo-day-") as name:
+        rig, terminal, played, takes = _record(folder := Path(name), args, report)
+        takes = {Path(take["folder"]).name: take for take in takes}
+        played = dict(zip(sorted(takes), played, strict=True))
+        counts = [_lost(rig, takes[name], it.fault) for name, it in played.items()]
+        messages, _, tared = np.sum(counts, axis=0)
+        report.figure("Messages of the rig's streams", messages)
+        report.at_most("Messages lost", sum(abs(count[1]) for count in counts), 0)
+        report.figure("Takes with every finger tared in the loop before", tared)
+        kept = {name: it for name, it in played.items() if it.fault != "discarded"}
+        _time(report, terminal, kept)
+        _compare(report, folder, terminal, kept, takes)
+    report.figure("The whole run", time.time() - began_s, "s")
+    return report.finish()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+"""Faults for a running simulated rig. Its cameras read their files as they play them."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from neo_core.rig import Rig
+
+FPS = 30
+Spoil = Callable[[bytes, bytes], bytes]
+
+
+def own_copy(twin: Rig, folder: Path) -> Rig:
+    """The rig, with copies of its cameras' files."""
+    data = twin.dump()
+    for stream in (stream for stream in twin.streams() if stream.is_image):
+        device = data["hands"][stream.hand][stream.name.partition("/")[2]]["device"]
+        device["source"] = shutil.copytree(device["source"], folder / stream.frame)
+    return Rig.parse(data, "the copy")
+
+
+def _filtered(change: Callable[[np.ndarray], np.ndarray]) -> Spoil:
+    def spoil(jpeg: bytes, _: bytes) -> bytes:
+        image = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+        return cv2.imencode(".jpg", change(image))[1].tobytes()
+
+    return spoil
+
+
+# For each: the camera, for how many frames, and what a frame becomes, given it and the first.
+SPOILED: dict[str, tuple[str, int, Spoil]] = {
+    "dark": ("left_wrist", 15, _filtered(lambda image: image // 5)),
+    "blurred": ("right_wrist", 15, _filtered(lambda image: cv2.GaussianBlur(image, (0, 0), 6))),
+    "frozen": ("right_tactile_left", 12, lambda _, first: first),
+    "garbled": ("left_tactile_right", 1, lambda jpeg, _: jpeg[: len(jpeg) // 2] + jpeg[-2:]),
+    # The camera node drops a frame that is cut short.
+    "dropout": ("left_tactile_left", 12, lambda jpeg, _: jpeg[:1000]),
+}
+
+
+def _files(folder: Path, camera: str) -> list[Path]:
+    return sorted((folder / camera).glob("*.jpg"))
+
+
+def spoiled(folder: Path, fault: str, at_s: float) -> dict[Path, bytes]:
+    """The files that make this fault from that moment of the loop."""
+    camera, count, spoil = SPOILED[fault]
+    files = _files(folder, camera)[round(at_s * FPS) :][:count]
+    return {file: spoil(file.read_bytes(), files[0].read_bytes()) for file in files}
+
+
+def swapped(folder: Path, start_s: float, stop_s: float) -> dict[Path, bytes]:
+    """Those that swap the right hand's fingers."""
+    rows = slice(round(start_s * FPS), round(stop_s * FPS))
+    one, other = (_files(folder, f"right_tactile_{side}")[rows] for side in ("left", "right"))
+    return {a: b.read_bytes() for a, b in zip([*one, *other], [*other, *one], strict=True)}
+
+
+@contextmanager
+def in_place(files: dict[Path, bytes]) -> Iterator[None]:
+    for file, data in files.items():
+        file.with_suffix(".new").write_bytes(data)
+        file.with_suffix(".old").hardlink_to(file)
+        file.with_suffix(".new").replace(file)
+    try:
+        yield
+    finally:
+        for file in files:
+            file.with_suffix(".old").replace(file)
