@@ -9,14 +9,15 @@ import pytest
 import support
 from neo_data.layout import UNSETTLED, Layout, json_bytes
 from support.bags import frame_number, true_vector
-from support.converted import WRIST, neo
-from support.edited import dataset_of, take
+from support.converted import WRIST
+from support.edited import ACTIONS, dataset_of, edit, kill_edits, take
 
 FORMAT_1 = Path(support.__file__).parents[1] / "neo_data/format_1"
 
 
-def edit(root, *arguments):
-    assert neo("edit", root, *arguments)[0] == 0
+@pytest.mark.parametrize("action", ACTIONS)
+def test_a_kill_at_each_step_leaves_the_old_dataset_or_the_new(action, tmp_path):
+    assert kill_edits(action, [take(tmp_path, seed) for seed in range(3)], tmp_path) > 10
 
 
 def test_after_a_merge_a_delete_a_restore_and_a_new_task(lerobot, tmp_path):

@@ -1,14 +1,19 @@
 """Small takes that can be told apart, and what a dataset holds, for tests of edits."""
 
 import json
+import shutil
+from itertools import count
 
 import pyarrow.parquet as pq
 import pytest
 
-from neo_data.layout import Layout
+from neo_data import Dataset
+from neo_data.layout import UNSETTLED, Layout
 from support.bags import Recording, make_rig
-from support.converted import digests, neo
+from support.converted import Episode, digests, neo
+from support.kills import was_killed
 
+ACTIONS = "delete", "restore", "relabel", "merge"
 RIG = make_rig({"tactile_left": None, "tactile_right": None})
 
 
@@ -25,8 +30,8 @@ def dataset_of(bags, out):
 
 
 def records(root):
-    count = json.loads(Layout(root).info.read_text())["total_episodes"]
-    return [json.loads(Layout(root).record(index).read_text()) for index in range(count)]
+    total = json.loads(Layout(root).info.read_text())["total_episodes"]
+    return [json.loads(Layout(root).record(index).read_text()) for index in range(total)]
 
 
 def seeds(root):
@@ -50,3 +55,36 @@ def assert_same(root, other, but=("neo/deleted.json",)):
         assert ours.keys() == theirs.keys()
         for key in [key for key in ours if ours[key] != theirs[key]]:
             assert ours[key] == pytest.approx(theirs[key], rel=1e-9, abs=1e-9), key
+
+
+def edit(root, *arguments):
+    status, result = neo("edit", root, *arguments)
+    assert status == 0, result
+    return result
+
+
+def kill_edits(action, takes, folder, every=1):
+    """Kill an edit before one of its changes to the dataset after another. Returns how often."""
+    before, root = dataset_of(takes[:2], folder / "before"), folder / "killed"
+    more = {"delete": [0], "restore": [], "relabel": [0, "--task", "new"]}.get(action)
+    more = [dataset_of(takes[2:3], folder / "more")] if more is None else more
+    if action == "restore":
+        edit(before, "delete", 0)
+    edit(shutil.copytree(before, folder / "after"), action, *more)
+    states, seen = [digests(before), digests(folder / "after")], set()
+    for step in count(0, every):
+        shutil.rmtree(root, ignore_errors=True)
+        if not was_killed(["edit", shutil.copytree(before, root), action, *more], "/killed/", step):
+            break
+        if step % 2 and json.loads(Layout(root).info.read_text()) == UNSETTLED:
+            assert "nothing else was done" in neo("edit", root, action, *more)[1]["error"]
+        # A reader finds whole episodes, or the notice. Ours then finishes the edit.
+        lengths = [len(episode["index"]) for episode in Dataset(root).episodes]
+        assert lengths == [len(Episode(root, n).numbers()) for n in range(len(lengths))]
+        assert action == "merge" or digests(root) in states, step
+        edit(root, "finish")
+        seen.add(states.index(digests(root)))
+        if action == "delete" and digests(root) == states[1]:
+            assert edit(root, "restore")["restored"] == [0]
+    assert seen == {0, 1}
+    return step // every

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +12,16 @@ from neo_core.errors import NeoError
 from neo_data import Dataset
 from neo_data.annotate.run import annotate
 from neo_data.annotate.template import Shelf
-from neo_data.layout import UNSETTLED, Layout
+from neo_data.layout import Layout
 from neo_data.writing import DatasetWriter, Draft
 from neo_observe.state import Column
 from support.bags import Recording
-from support.converted import Episode, columns, digests, neo
-from support.edited import assert_same, dataset_of, records, seeds, take
-from support.kills import was_killed
+from support.converted import columns, digests, neo
+from support.edited import ACTIONS, assert_same, dataset_of, edit, kill_edits, records, seeds, take
 from support.motions import TEMPLATE, make_take, write_dataset
 
 FORMAT_1 = Path(__file__).parents[1] / "format_1"
 FINGER = "left_wrist_left"
-
-
-def edit(root, *arguments):
-    status, result = neo("edit", root, *arguments)
-    assert status == 0, result
-    return result
 
 
 def test_a_delete_equals_never_having_converted_and_is_undone(root, five, takes, tmp_path):
@@ -206,29 +198,7 @@ def test_stats_stay_exact_across_tables_and_cached_runs(tmp_path):
             add([200 + 2 * number + _])
 
 
-@pytest.mark.parametrize("action", ["delete", "restore", "relabel", "merge"])
-def test_a_kill_at_each_step_leaves_the_old_dataset_or_the_new(action, takes, tmp_path):
-    before, root = dataset_of(takes[:2], tmp_path / "before"), tmp_path / "root"
-    more = {"delete": [0], "restore": [], "relabel": [0, "--task", "new"]}.get(action)
-    more = [dataset_of(takes[2:3], tmp_path / "more")] if more is None else more
-    if action == "restore":
-        edit(before, "delete", 0)
-    edit(shutil.copytree(before, tmp_path / "after"), action, *more)
-    states, seen = [digests(before), digests(tmp_path / "after")], set()
-    for step in count():
-        shutil.rmtree(root, ignore_errors=True)
-        if not was_killed(["edit", shutil.copytree(before, root), action, *more], "/root/", step):
-            break
-        is_unsettled = json.loads(Layout(root).info.read_text()) == UNSETTLED
-        if is_unsettled and step % 8 == 0:
-            assert "nothing else was done" in neo("edit", root, action, *more)[1]["error"]
-        # Any reader either finds whole episodes, or the notice. Ours then finishes the edit.
-        lengths = [len(episode["index"]) for episode in Dataset(root).episodes]
-        assert lengths == [len(Episode(root, n).numbers()) for n in range(len(lengths))]
-        if action != "merge":
-            assert digests(root) in states, step
-        edit(root, "finish")
-        seen.add(states.index(digests(root)))
-        if action == "delete" and digests(root) == states[1]:
-            assert edit(root, "restore")["restored"] == [0]
-    assert seen == {0, 1}
+@pytest.mark.parametrize("action", ACTIONS)
+def test_a_kill_leaves_the_old_dataset_or_the_new(action, takes, tmp_path):
+    """`make conformance` kills at every step."""
+    kill_edits(action, takes, tmp_path, every=7)
