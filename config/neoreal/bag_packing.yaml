@@ -1,4 +1,4 @@
-# The points are the N0-Foundation report's. It gives no ranges, so those are Neo's choice.
+# The points are the N0-Foundation paper's. It gives no ranges, so those are Neo's choice.
 name: bag_packing
 title: Bag Packing
 column: Bag

@@ -199,14 +199,22 @@ def test_the_gripper_opens_and_then_the_arm_goes_slowly_by_way_of_home():
     assert ("homing" in modes, modes[-1], move.astray()) == (True, "disabled", "")
 
 
+def finish(move, arm):
+    while not move.arrived():
+        arm.step()
+
+
 def test_no_blind_move_is_made_that_the_rig_does_not_allow():
     move = moving(arm := Arm())
     before = arm.joints
-
-    def finish():
-        while not move.arrived():
-            arm.step()
-
     with pytest.raises(NeoError, match="straight_home"):
-        finish()
+        finish(move, arm)
     assert arm.joints == pytest.approx(before)
+
+
+def test_an_arm_that_cannot_let_go_stays_where_it_is():
+    move = moving(arm := Arm(straight_home=True))
+    before, arm.robot.body.stroke_m = arm.joints, 0.03
+    with pytest.raises(NeoError, match=r"does not open.*if it holds nothing"):
+        finish(move, arm)
+    assert (arm.joints, move.still_shut) == (pytest.approx(before), True)

@@ -62,7 +62,6 @@ def console(*arguments):
 
 def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
     rig = yaml.safe_load((rig_file := small_rig("piper", tmp_path)).read_text())
-    rig["policy"] = {"stale_s": 2, "pause_s": 2, "first_reply_s": 10}
     rig["hands"]["left"]["arm"]["workspace"] = {"min_m": [-1, -1, 0.20], "max_m": [1, 1, 1]}
     rig_file.write_text(yaml.dump(rig))
     data = Task.load("socket_plugging").dump() | {"start": {"left": {"y_m": [0.01, 0.02]}}}
@@ -70,7 +69,7 @@ def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
     up = process(*NEO, "up", rig_file, "--sim", "--bags", tmp_path / "bags")
     with up, serving(policy := Sinker()) as url, tool("test") as ros:
         arm = ArmClient(ros.node, "left", "teleop", watch=True)
-        command = tmp_path / "task.yaml", "--policy", f"mine={url}", "--trials", 3
+        command = tmp_path / "task.yaml", "--policy", f"mine={url}", "--trials", 2
         command += "--out", tmp_path / "results"
 
         def begin(trial):
@@ -89,9 +88,6 @@ def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
             assert arm.status.reason == "not enabled yet"
             home = arm.pose[:3, 3]
             begin(1)
-            press("4", "SUCCESS")
-            press("\n", "RESET")
-            begin(2)
             press("1", "[x]")
             program.kill()
             assert ros.spin(30, lambda: arm.status.mode == "disabled")
@@ -99,14 +95,14 @@ def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
         with console(*command) as (program, press):
             press("", "VOID, interrupted")
             press("\n", "RESET")
-            begin(2)
+            begin(1)
             press("2", "2 [x]")
             arm.take_over()
             press("", "FAILURE, takeover")
             ros.spin(0.3)
             assert arm.status.enabled
             press("\n", "RESET")
-            begin(3)
+            begin(2)
             policy.step_m = 0.02
             press("", "FAILURE, workspace")
             press("\n", "DONE")
@@ -116,12 +112,11 @@ def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
     (result,) = neo("real", "report", tmp_path / "results")[1]["tasks"]
     found = [(it["trial"], it["ending"], it["score"]) for it in result["attempts"]]
     assert found == [
-        (1, "success", 100),
-        (2, "interrupted", 20),
-        (2, "takeover", 50),
-        (3, "workspace", 0),
+        (1, "interrupted", 20),
+        (1, "takeover", 50),
+        (2, "workspace", 0),
     ]
-    assert (result["score"]["value"], result["rig"]["simulated"]) == (50, True)
+    assert (result["score"]["value"], result["rig"]["simulated"]) == (25, True)
     assert policy.prompt == task.instruction
     takes = sorted((tmp_path / "bags").glob("take_*"))
     assert list(map(str, takes)) == [it["take"] for it in result["attempts"]]

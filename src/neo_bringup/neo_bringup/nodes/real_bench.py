@@ -56,7 +56,8 @@ class LiveBench:
         self._policy.load(policy)
 
     def move(self, setup: Setup) -> None:
-        self._move = Move(self._arms, self._gauges, setup, time.monotonic)
+        lets_go = not (self._move and self._move.still_shut)
+        self._move = Move(self._arms, self._gauges, setup, time.monotonic, lets_go)
 
     def arrived(self) -> bool:
         return self._move is not None and self._move.arrived()

@@ -5,10 +5,12 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any
 
+from rich.console import Console as Terminal
 from rich.live import Live
 
-from neo_core.command import stderr
+from neo_core.command import ENDINGS
 from neo_core.keys import Keys
 from neo_eval.neoreal.results import VOID
 from neo_eval.neoreal.screen import draw
@@ -30,24 +32,37 @@ class Console:
     def __init__(self, session: Session, spin: Callable[[float], object]) -> None:
         self._session, self._spin = session, spin
         self._shown, self._speaker = draw(session), Speaker()
+        self._quitting = False
 
     def run(self) -> None:
         """Until the operator quits. However it ends, the arms hold."""
-        # It draws in a thread, so a terminal that blocks holds up no check.
-        live = Live(console=stderr, transient=True, get_renderable=lambda: self._shown)
-        live.refresh_per_second = 1 / _REDRAW_S
+        # Raised where it fell, Ctrl-C could tear a step in two, or surface as rclpy's own error.
+        handlers: dict[int, Any] = dict.fromkeys(ENDINGS, self._quit)
+        # Suspended, the console would leave a policy driving with nothing watching it.
+        handlers[signal.SIGTSTP] = signal.SIG_IGN
         with ExitStack() as stack:
-            # Suspended, the console would leave a policy driving with nothing watching it.
-            before = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
-            stack.callback(signal.signal, signal.SIGTSTP, before)
-            stack.enter_context(live)
+            for number, handler in handlers.items():
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+            stack.enter_context(suppress(EOFError))
+            stack.enter_context(self._live())
             stack.callback(self._session.close)
-            with suppress(KeyboardInterrupt, EOFError):
-                self._loop()
+            self._loop()
+
+    def _quit(self, *_: object) -> None:
+        self._quitting = True
+
+    def _live(self) -> Live:
+        """It draws in a thread, so a terminal that blocks holds up no check."""
+        return Live(
+            console=Terminal(stderr=True),
+            get_renderable=lambda: self._shown,
+            refresh_per_second=1 / _REDRAW_S,
+            transient=True,
+        )
 
     def _loop(self) -> None:
         session, keys, drawn_s = self._session, _StopFirst(sys.stdin.fileno()), 0.0
-        while (key := keys.poll()) != "q":
+        while not self._quitting and (key := keys.poll()) != "q":
             before = session.phase, self._marks()
             session.press(key)
             session.tick()

@@ -25,7 +25,7 @@ _NEAR_RAD = 0.1
 _THERE_RAD = 0.04
 _CLEAR_OF_LIMIT_RAD = 0.03
 _ROW_RAD, _SETTLE_S = 0.01, 0.4
-_OPEN_SHARE = 0.9
+_OPEN_SHARE, _RELEASED_M = 0.9, 0.005
 _PATIENCE_S = 5.0
 
 
@@ -72,8 +72,11 @@ class Move:
         gauges: Mapping[str, Gauge],
         setup: Setup,
         clock: Callable[[], float],
+        lets_go: bool = True,
     ) -> None:
-        self._arms, self._clock = arms, clock
+        self._arms, self._clock, self._lets_go = arms, clock, lets_go
+        # Whether it gave up on opening a gripper.
+        self.still_shut = False
         self._kinematics = {side: gauge.kinematics for side, gauge in gauges.items()}
         self._goals = start_joints(gauges, setup)
         self._stop: Callable[[], list[Any]] = list
@@ -98,16 +101,36 @@ class Move:
     def _all_steps(self) -> Iterator[None]:
         for arm in self._arms.values():
             Lease(arm).available()
-        if closed := [side for side in self._arms if not self._is_open(side)]:
-            yield from self._play({side: self._arms[side].joints for side in closed})
-            yield from self._await(lambda: all(map(self._is_open, closed)), "a gripper stays shut")
+        if self._lets_go:
+            yield from self._let_go()
         for side, arm in self._arms.items():
             ends = np.array([self._kinematics[side].home, self._goals[side]])
             if abs(ends - arm.joints).max(1).min() > _NEAR_RAD:
                 yield from self._home(side)
         yield from self._play(self._goals)
-        if astray := self.astray():
-            raise NeoError(f"{astray}; is something in its way?")
+        yield from self._await(
+            lambda: not self.astray(), "an arm or a gripper stops short; is something in its way?"
+        )
+
+    def _let_go(self) -> Iterator[None]:
+        """Fingers that a policy has pressed onto the table open only a little."""
+        arms = self._arms
+        shut_m = {side: arm.width_m for side, arm in arms.items() if not self._is_open(side)}
+
+        def released(side: str) -> bool:
+            return self._is_open(side) or arms[side].width_m > shut_m[side] + _RELEASED_M
+
+        if not shut_m:
+            return
+        try:
+            yield from self._play({side: arms[side].joints for side in shut_m})
+            yield from self._await(lambda: all(map(released, shut_m)), "a gripper does not open")
+        except NeoError as error:
+            # The bridge says the same of a streamed gripper. Other faults call for another try.
+            self.still_shut = "does not open" in str(error)
+            if not self.still_shut:
+                raise
+            raise NeoError(f"{error}; if it holds nothing, h moves the arm as it is") from None
 
     def _is_open(self, side: str) -> bool:
         return self._arms[side].width_m > _OPEN_SHARE * self._kinematics[side].arm.gripper.stroke_m
@@ -159,7 +182,7 @@ class Move:
         until_s = self._clock() + _PATIENCE_S
         while not condition():
             if self._clock() > until_s:
-                raise NeoError(f"{otherwise}; see `neo arm status`")
+                raise NeoError(otherwise)
             yield
 
 

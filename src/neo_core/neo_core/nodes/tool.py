@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor, TimeoutObject, TimeoutException
+from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
 
 from neo_core.nodes.base import init_ros
 
@@ -26,7 +26,7 @@ class Tool:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             self._timeout.timeout = min(left, 0.05)
-            self._executor.spin_once(self._timeout)
+            self._executor.spin_once(self._timeout)  # type: ignore[arg-type]
         return True
 
     def drain(self, most_s: float = 0.05) -> None:

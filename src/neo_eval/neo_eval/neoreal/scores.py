@@ -12,7 +12,7 @@ from neo_eval.neoreal.stats import bounded_mean, holm, sign_flip_p
 from neo_eval.neoreal.task import FULL_SCORE, Task
 
 LEVEL = 0.05
-# As the columns of the report's table 3.
+# As the columns of the paper's table 3.
 ORDER = (
     "cardboard_box_folding",
     "bag_packing",

@@ -8,7 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from neo_core.schema import Document, Schema
 
 FULL_SCORE = 100
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=500),
+    AfterValidator(lambda text: " ".join(text.split())),
+]
 Side = Literal["left", "right"]
 
 
