@@ -78,7 +78,8 @@ def _train(
     objective = Objective(model)
 
     def validate() -> dict[str, float]:
-        scores = evaluation.evaluate(model, data.held_out, settings, _VALIDATION_CLIPS)["scores"]
+        clips = min(args.clips or _VALIDATION_CLIPS, _VALIDATION_CLIPS)
+        scores = evaluation.evaluate(model, data.held_out, settings, clips)["scores"]
         return {f"{n}_{k}": v for n, it in scores.items() for k, v in it.items() if v is not None}
 
     options = {"--preset": args.preset, "--no-latent": args.no_latent, "--init": init}

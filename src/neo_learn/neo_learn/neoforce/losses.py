@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# The authors' weights. `summary` stands where they supervise their decoder's coarser scales.
+# The authors' weights. `summary` and `tokens` stand where they supervise coarser scales.
 WEIGHTS = {
     "force": 10.0,
     "global": 2.0,
@@ -13,6 +13,7 @@ WEIGHTS = {
     "outside": 0.05,
     "direction": 1.0,
     "summary": 1.0,
+    "tokens": 1.0,
     "touch_patch": 1.0,
     "vision_patch": 0.05,
     "touch": 0.05,

@@ -12,12 +12,14 @@ from neo_learn.neoforce.config import FINGERS, FRAMES, Config
 from neo_learn.neoforce.decoder import Decoder, Reconstruction
 from neo_learn.neoforce.encoder import MEAN_KNEE, Encoder, Latent, compressed, read_config
 from neo_learn.neoforce.latent import LatentObjective
-from neo_learn.neoforce.layers import to_patches
+from neo_learn.neoforce.layers import to_patches, zeroed
 from neo_learn.neoforce.masking import draw_hidden
 from neo_learn.training import Batch, checkpoint
 
 # Policies hide nothing, so some clips of every batch are whole.
 _WHOLE_SHARE = 0.2
+# Most patches touch nothing, and would drown the rest.
+_EMPTY_WEIGHT = 0.05
 
 
 class NeoForce(nn.Module):
@@ -60,7 +62,10 @@ class Objective(nn.Module):
         super().__init__()
         self.model, config = model, model.config
         values = (config.encoder.patches + FRAMES) * FINGERS * 3
-        self.probe = nn.Linear(config.encoder.width, values)
+        self.probe = zeroed(nn.Linear(config.encoder.width, values))
+        self.token_probe = zeroed(
+            nn.Linear(config.encoder.width, model.encoder.touch_stem.in_features)
+        )
         self.latent = None
         if config.predictor:
             self.latent = LatentObjective(model.encoder, config.predictor, config.prototypes)
@@ -74,6 +79,7 @@ class Objective(nn.Module):
         target = clips.force / self.model.encoder.force_scale
         terms = losses.reconstruction(force, logits, target, clips.contact, clips.valid)
         terms["summary"] = self._summary_loss(student["touch"].summary[:, -1], target, clips.valid)
+        terms["tokens"] = self._token_loss(student["touch"].patches, clips)
         if self.latent:
             terms |= self.latent(clips, student, hidden, apart)
         weighted = [losses.WEIGHTS[name] * term for name, term in terms.items()]
@@ -100,6 +106,16 @@ class Objective(nn.Module):
             Latent(torch.cat([summary, rest.summary]), torch.cat([patches, rest.patches]))
             for summary, patches, rest in halves
         ]
+
+    def _token_loss(self, patches: Tensor, clips: Clips) -> Tensor:
+        """The decoder can copy past the fused tokens, and empty ones are the easiest to predict."""
+        values = self.model.encoder.patch_values(clips.force, clips.contact)
+        found, truth = (
+            it.unflatten(3, (FINGERS, -1)) for it in (self.token_probe(patches), values)
+        )
+        touched = truth.any(4).any(3, keepdim=True)
+        weights = clips.valid[:, :, None] * (touched + _EMPTY_WEIGHT)
+        return losses.mean(losses.huber(found, truth, beta=0.1), weights)
 
     def _summary_loss(self, summary: Tensor, target: Tensor, valid: Tensor) -> Tensor:
         """What a policy reads must hold the last coarse field, and each net force."""
