@@ -121,7 +121,7 @@ def session(args: argparse.Namespace, **defaults: Any) -> Iterator[Settings]:
     """Picks the device, joins torchrun's other processes, and seeds the model's first weights."""
     given = {it.name: getattr(args, it.name, None) for it in fields(Settings)}
     cores = len(os.sched_getaffinity(0)) // local_processes()
-    options = {"workers": min(cores, _MAX_WORKERS) if cores > 1 else 0} | defaults
+    options: dict[str, Any] = {"workers": min(cores, _MAX_WORKERS) if cores > 1 else 0, **defaults}
     options |= {name: value for name, value in given.items() if value is not None}
     rank, world_size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     options |= {"device": _device(args.device), "rank": rank, "world_size": world_size}
