@@ -57,8 +57,13 @@ def collect(
 
 
 def _attempts(
-    stage: Stage, manner: Manner, candidates: range, writer: DatasetWriter, engine: Engine
+    stage: Stage, manner: Manner, seeds_left: range, writer: DatasetWriter, engine: Engine
 ) -> Generator[Attempt, None, None]:
+    candidates = [
+        seed
+        for seed in seeds_left
+        if not (writer.deleted and source_hash(stage, manner, seed) in writer.deleted)
+    ]
     known = {digest: index for index, digest in enumerate(writer.sources)}
     present = (
         {seed: known.get(source_hash(stage, manner, seed)) for seed in candidates} if known else {}
