@@ -19,7 +19,7 @@ from neo_learn.policy.network import Network
 from neo_learn.policy.runner import load_network
 from neo_policy.layout import MAX_ROWS
 
-_DEFAULTS = {"steps": 10_000, "batch_size": 128, "lr": 1e-3, "weight_decay": 0.02, "held_out": 0.05}
+_DEFAULTS = {"steps": 10_000, "batch_size": 128, "lr": 1e-3, "weight_decay": 0.15, "held_out": 0.05}
 _LEAST_SIDE_PX = 16
 
 
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--init", type=Path, metavar="CHECKPOINT", help="a pre-trained policy to start from")
     add("--cameras", nargs="+", default=["*"], metavar="NAME", help="such as '*wrist_view'; all")
     add("--image-size", default="224x126", metavar="WxH")
-    add("--shift-px", type=int, default=2, help="how far training shifts each camera's image")
+    add("--shift-px", type=int, default=6, help="how far training shifts each camera's image")
     add("--chunk", type=int, default=24, help="steps that each reply holds")
     add("--horizon", type=int, default=4, help="steps between requests")
     add(

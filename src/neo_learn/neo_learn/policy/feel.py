@@ -11,7 +11,7 @@ from neo_policy.layout import CONTACT, FORCE, FORCE_VALID
 
 # Of NeoForce's scale for a cell. Means over the pad are read by their ratios above it.
 _KNEE = 0.02
-_DROPOUT = 0.3
+_DROPOUT = 0.5
 
 
 def fingers(side: str) -> tuple[str, str]:

@@ -63,7 +63,7 @@ class Learner(nn.Module):
     def _varied(self, batch: Batch) -> Batch:
         changed = dict(batch)
         for key in self.network.cameras:
-            changed[key] = sight.varied(batch[key], self._shift_px, _CAMERA_LIGHT)
+            changed[key] = sight.varied(sight.occluded(batch[key]), self._shift_px, _CAMERA_LIGHT)
         for key in self.network.gels:
             changed[key] = sight.varied(batch[key], 0, _GEL_LIGHT)
         for key in self._forces:

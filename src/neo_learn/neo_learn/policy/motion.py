@@ -13,7 +13,7 @@ from neo_data.reading.actions import POSE_SIZE
 MOTION_SIZE = 7
 # Motions are coded evenly up to about these sizes, and by their logarithm beyond. So one network
 # gives a tenth of a millimetre in contact and ten centimetres in the air.
-_FINE = (1e-3,) * 3 + (1e-2,) * 3 + (1e-3,)
+_FINE = (1e-3,) * 3 + (3e-3,) * 3 + (1e-3,)
 _LEAST_SPREAD = 0.3
 
 

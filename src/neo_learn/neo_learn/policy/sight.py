@@ -7,6 +7,8 @@ _POINTS, _CHANNELS = 32, 128
 FEATURES = 2 * _POINTS + _CHANNELS
 # A gel's image differs from its usual one by far less than its pattern's contrast.
 _CHANGE_GAIN = 4
+_PATCH_SHARE = 0.3
+_DROPOUT = 0.25
 
 
 class _Residual(nn.Conv2d):
@@ -48,6 +50,7 @@ class Sight(nn.Module):
         # Half precision would round a point's place by a third of a pixel.
         with torch.autocast(images.device.type, enabled=False):
             points = heat.flatten(2).float().softmax(-1) @ _places(heat)
+        gist = nn.functional.dropout(gist, _DROPOUT, self.training)
         return torch.cat([2 * points.flatten(1), gist], -1)
 
 
@@ -66,6 +69,17 @@ def gel_input(images: Tensor, usual: Tensor) -> Tensor:
     gray = images.mean(-1, dtype=torch.float32)
     usual = usual.expand_as(gray)
     return torch.stack([gray - 128, usual - 128, _CHANGE_GAIN * (gray - usual)], -1) / 64
+
+
+def occluded(images: Tensor) -> Tensor:
+    """With a gray patch somewhere, or off the image, so that no one detail can name an episode."""
+    count, *sides, _ = images.shape
+    middles = 1.4 * torch.rand(2, count, 1, device=images.device) - 0.2
+    rows, cols = (
+        (torch.linspace(0, 1, side, device=images.device) - middle).abs() < _PATCH_SHARE / 2
+        for side, middle in zip(sides, middles, strict=True)
+    )
+    return images.masked_fill((rows[:, :, None] & cols[:, None])[..., None], 128)
 
 
 def varied(images: Tensor, shift_px: int, light: float) -> Tensor:

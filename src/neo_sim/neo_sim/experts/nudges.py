@@ -7,11 +7,11 @@ from neo_core.poses import Array, from_parts
 from neo_sim.physics.scene import RATE_HZ
 
 # A nudge is at its full size from this speed. At rest, as in contact, a share of it remains.
-_FULL_AT_M_S, _RESTING_SHARE = 0.1, 0.05
+_FULL_AT_M_S, _RESTING_SHARE = 0.1, 0.03
 # For each metre of nudge: the shift along three axes, the turn about them, and the width's change.
-_SIZES = np.array([1, 1, 1, 4, 4, 4, 1])
+_SIZES = np.array([1, 1, 1, 6, 6, 6, 0.8])
 # How much of the drift, and of the smoothed nudge, is left after a step.
-_DRIFT_KEPT, _NUDGE_KEPT = 0.9, 0.6
+_DRIFT_KEPT, _NUDGE_KEPT = 0.85, 0.5
 
 
 class Nudges:
