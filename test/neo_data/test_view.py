@@ -168,7 +168,7 @@ def test_it_plays_to_the_last_frame_and_marks_invalid_fields(page, served):
     expect(page.locator("#forces .key b")).to_have_text(["invalid"] * 2)
     page.keyboard.press(" ")
     assert shown_numbers(page, 59) == [59, 59, 59]
-    expect(page.locator("button")).to_have_text("Play")
+    expect(page.locator(".controls button")).to_have_text("Play")
 
 
 def test_packed_hevc_shows_the_episodes_own_frames(page, root, tmp_path):

@@ -1,5 +1,7 @@
 """`neo calibrate camera` on views through lenses whose rays are known in closed form."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import av
@@ -7,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from sensor_msgs.msg import CameraInfo
 
 from neo_core.rig import Intrinsics, Rig
 from neo_core.rig_text import name_in_rig
@@ -15,16 +18,17 @@ from neo_tactile.lens.board import CORNERS, Finder
 from support.bags import Recording, make_rig
 from support.converted import WRIST, neo
 from support.lenses import FISHEYE, Lens
+from support.ros import collect, node_process, probe, wait_for
 
 RIG = """\
 name: mine  # a comment
-replay_period_s: 60
+replay_period_s: 1.7
 hands:
   left:
     wrist:
       # the fisheye
       device: {driver: replay, source: views}
-      rate_hz: 100
+      rate_hz: 50
     pose: {}
     gripper: {}
 """
@@ -99,6 +103,20 @@ def test_a_live_camera_is_guided_and_its_lens_reaches_the_rig_and_the_dataset(vi
     assert Dataset("data").episode(0).intrinsics(WRIST) == lens
     neo("convert", Recording(rig, 0.2).write("small"), "--out", "small_data", "--no-force")
     assert Dataset("small_data").episode(0).intrinsics(WRIST) is None
+
+
+def test_a_topic_is_calibrated_and_the_lens_reaches_camera_info(views, ros_domain):
+    folder_of(np.repeat(views, 3, axis=0))
+    (rig := Path("rig.yaml").absolute()).write_text(RIG)
+    command = [sys.executable, "-m", "neo_bringup.cli", "calibrate", "camera", rig, "--topic"]
+    with node_process("neo_tactile.nodes.camera", {"rig": rig}):
+        subprocess.run([*command, "/left/wrist/image_raw/compressed"], check=True, timeout=200)
+    with probe() as node, node_process("neo_tactile.nodes.camera", {"rig": rig}):
+        infos = collect(node, CameraInfo, "/left/wrist/camera_info")
+        info = wait_for(lambda: infos)[0]
+    lens = dict(zip(("fx", "cx", "fy", "cy"), info.k[[0, 2, 4, 5]], strict=True))
+    lens |= {"model": info.distortion_model, "distortion": info.d}
+    assert FISHEYE.misses_px(lens).max() < 0.5
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Where `neo calibrate camera` gets its images: files, a bag, or the camera itself."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
@@ -43,10 +43,8 @@ def live(rig: Rig, stream: Stream, topic: str | None) -> Iterator[Gray | str]:
     if topic or not camera_of(stream).device:
         from neo_bringup.nodes.pictures import pictures_on
 
-        yield from _decoded(pictures_on(topic or stream.topic, rig.network))
-        return
-    with closing(_from_driver(rig, stream)) as pictures:  # type: ignore[type-var]
-        yield from _decoded(pictures)
+        return _decoded(pictures_on(topic or stream.topic, rig.network))
+    return _decoded(_from_driver(rig, stream))
 
 
 def _from_driver(rig: Rig, stream: Stream) -> Iterator[Picture | str]:

@@ -60,8 +60,8 @@ def run(args: Namespace) -> Outcome:
         raise NeoError(f"{path} exists; give another --out, or --overwrite if it holds a lens")
     cv2.setNumThreads(1)
     if rig and camera and not args.source:
-        images = lens_images.live(rig, rig.stream(args.camera), args.topic)
-        result = _guided(images, camera, args.model)
+        stream = rig.stream(args.camera)
+        result = _guided(lens_images.live(rig, stream, args.topic), camera, args.model)
     else:
         result = _from_footage(args, rig, camera)
     result.intrinsics.save(path)

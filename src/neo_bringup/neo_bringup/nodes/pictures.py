@@ -13,7 +13,8 @@ def pictures_on(topic: str, network: str) -> Iterator[Picture | str]:
     """After each silent second, a line that says so."""
     newest: deque[Any] = deque(maxlen=1)
     with tool("pictures", network) as ros:
-        follow_images(ros.node, topic, newest.append, depth=1)
+        # rclpy reads a callback's signature, which a built-in method lacks.
+        follow_images(ros.node, topic, lambda message: newest.append(message), depth=1)
         while True:
             has_come = ros.spin(1.0, lambda: newest)
             yield Picture.of(newest.pop()) if has_come else f"no image comes on {topic}"

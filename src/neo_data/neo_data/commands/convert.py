@@ -111,7 +111,12 @@ def _watch(args: Namespace, options: Options, archive: Archive | None) -> list[R
                 result = replace(was, archived=result.archived)
             latest[result.bag] = result
     numbers = {digest: index for index, digest in enumerate(read_sources(Layout(args.out)))}
-    return [replace(it, episode_index=numbers.get(it.hash)) for it in latest.values()]
+    return [
+        replace(it, episode_index=numbers.get(it.hash))
+        if it.hash in numbers or not it.hash
+        else Result(it.bag, "deleted", hash=it.hash)
+        for it in latest.values()
+    ]
 
 
 def _shown(result: Result) -> Result:

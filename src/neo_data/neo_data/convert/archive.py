@@ -12,6 +12,7 @@ from neo_core.errors import NeoError
 from neo_data.bags import Bag, find_bags
 from neo_data.bags.find import folders_under
 from neo_data.convert import following
+from neo_data.convert.memo import recalled
 from neo_data.convert.run import Result
 from neo_data.edit.labels import write_records
 from neo_data.layout import Layout, read_json
@@ -52,7 +53,7 @@ class Archive:
         """Only a bag that has an episode is moved."""
         if result.status not in ("added", "present", "recomputed"):
             return result
-        if why := self._reason_to_leave(bag):
+        if why := self._reason_to_leave(bag, result.hash):
             return replace(result, message=f"not archived, as {why}")
         try:
             read_back(self._episode(result.hash), result.hash)
@@ -63,7 +64,9 @@ class Archive:
             return replace(result, status="failed", message=f"not archived: {error}")
         return replace(result, archived=str(target))
 
-    def _reason_to_leave(self, bag: Bag) -> str:
+    def _reason_to_leave(self, bag: Bag, digest: str) -> str:
+        if recalled(self._layout, bag) != digest:
+            return "it has changed since it was converted"
         if bag.is_held:
             return "the recorder can still mark or discard it"
         if bag.path.is_symlink() or any(file.is_symlink() for file in bag.files):

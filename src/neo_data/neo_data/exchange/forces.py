@@ -104,6 +104,8 @@ def _any_converter(profile: SensorProfile | None, frames: Frames) -> Converter:
 def _staging(layout: Layout, model: Converter) -> Path:
     """Named after all that shapes the fields. Work left by another kind of run is dropped."""
     recipe = model.identifier + (model.profile.model_dump_json() if model.profile else "")
+    # The files go by episode number, which an edit may have given to another episode.
+    recipe += layout.rewritten.read_text() if layout.rewritten.exists() else ""
     folder = layout.work / f"force-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     for other in set(layout.work.glob("force-*")) - {folder}:
         shutil.rmtree(other)

@@ -18,6 +18,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from neo_core.command import stderr
 from neo_data.layout import UNSETTLED, Layout, json_bytes, read_json
 
 _PART_ROWS = 2048
@@ -91,6 +92,8 @@ class Change:
             finish_pending(self._dataset)
         except KeyboardInterrupt:
             finish_pending(self._dataset)
+            if rewritten:  # Or the same command would be typed again, with numbers that have moved.
+                stderr.print(f"{self._dataset.root}: too late to stop; the edit was made")
             raise
 
 

@@ -63,7 +63,7 @@ function editor(id, { hash, task, labels }) {
     sendEdit(number, { action: "relabel", hash, task, labels }, "Saved.");
   }
   const remove = () => sendEdit(number, { action: "delete", hash },
-    `Deleted episode ${index} (${task}). Later episodes have moved up.`);
+    `Deleted episode ${index} (${task}). Any later ones have moved up.`);
   const card = el("details", {
     className: "card", id: "editor", open: sessionStorage.editing === "true",
     ontoggle: () => (sessionStorage.editing = card.open),
