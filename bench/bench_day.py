@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
@@ -43,12 +44,13 @@ _SLOT_S = PERIOD_S / 2
 _REJECTED = (*day_faults.SPOILED, "pose spike", "cut short", "failure", "failure, marked late")
 _FAULTS = (*_REJECTED, "swapped", "discarded", "discarded and restored")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_VERDICT = re.compile(r"last: (take_\w+),.* (KEEP|REPAIR|REJECT) ")
+_VERDICT = re.compile(r"last: (take_\w+),.* (KEEP|REPAIR|REJECT)")
 
 
 @dataclass
 class Played:
     fault: str
+    started_s: float
     stopped_s: float
 
 
@@ -138,7 +140,8 @@ class Operator:
         for number in range(count):
             is_faulty = number % every == every - 1
             fault = _FAULTS[number // every % len(_FAULTS)] if is_faulty else ""
-            played.append(Played(fault, self._take(first_s + number * slots * _SLOT_S, fault)))
+            start_s = first_s + number * slots * _SLOT_S
+            played.append(Played(fault, start_s, self._take(start_s, fault)))
         return played
 
     def _files(self, start_s: float, fault: str) -> dict[Path, bytes]:
@@ -232,27 +235,34 @@ def _record(folder: Path, args: argparse.Namespace, report: Report) -> tuple[Any
     return rig, terminal, played, takes
 
 
+def _begun_by(name: str, played: list[Played]) -> Played:
+    began_s = datetime.strptime(name, "take_%Y%m%dT%H%M%S_%f%z").timestamp()
+    return [it for it in played if it.started_s <= began_s + 0.001][-1]
+
+
 def _episodes(dataset: Path) -> int:
     info = Layout(dataset).info
     return read_json(info)["total_episodes"] if info.exists() else 0
 
 
-def _lost(rig: Rig, take: dict[str, Any], fault: str) -> tuple[int, int, bool]:
-    """Messages, how many more the devices' schedule has, and whether a tare came just before."""
+def _lost(rig: Rig, take: dict[str, Any], fault: str) -> tuple[int, int, bool, float]:
+    """Its messages, how many more the devices' schedule has between them, whether a tare came
+    just before, and the most that any stream is shorter than the take."""
     rates = {stream.topic: stream.source.rate_hz for stream in rig.streams()}
     references = {stream.reference_topic for stream in rig.streams() if stream.kind == "tactile"}
     stamps: dict[str, list[int]] = {topic: [] for topic in (*rates, *references)}
     for message in open_bag(take["folder"]).messages(stamps):
         stamps[message.topic].append(stamp_ns(message.type, message.data))
-    lost = -day_faults.SPOILED[fault][1] if fault == "dropout" else 0
+    lost, short_s = -day_faults.SPOILED[fault][1] if fault == "dropout" else 0, 0.0
     for topic, rate_hz in rates.items():
         numbers = np.unique(np.rint((np.array(stamps[topic]) - stamps[topic][0]) * rate_hz / 1e9))
-        # A stream that began late or ended early lacks more than can be on its way.
-        due = max(numbers[-1] + 1, (take["report"]["duration_s"] - 0.1) * rate_hz)
-        lost += int(due) - len(numbers)
+        lost += int(numbers[-1]) + 1 - len(numbers)
+        short_s = max(short_s, take["report"]["duration_s"] - (numbers[-1] + 1) / rate_hz)
+    if lost:
+        print(take["folder"], fault, f"lacks {lost} messages")
     started_ns = min(stamps[topic][0] for topic in rates)
     is_tared = all(started_ns - stamps[topic][-1] < PERIOD_S * 1e9 for topic in references)
-    return sum(len(stamps[topic]) for topic in rates), lost, is_tared
+    return sum(len(stamps[topic]) for topic in rates), abs(lost), is_tared, short_s
 
 
 def _neo(*arguments: object) -> Any:
@@ -275,6 +285,9 @@ def _time(report: Report, terminal: Terminal, played: dict[str, Played]) -> None
     shown = {"verdict": {n: it[0] for n, it in terminal.verdicts.items()}, "arms": terminal.arms_s}
     for what, times_s in shown.items():
         delays = [times_s.get(name, np.inf) - it.stopped_s for name, it in played.items()]
+        for name, delay_s in zip(played, delays, strict=True):
+            if delay_s > 2:
+                print(name, played[name].fault, f"{what} after {delay_s:.2f} s")
         report.figure(f"From the key to the {what} on the screen, median", np.median(delays), "s")
         report.at_most(f"From the key to the {what} on the screen, longest", max(delays), 2, "s")
 
@@ -317,11 +330,15 @@ def main() -> int:
     with TemporaryDirectory(prefix="neo-day-") as name:
         rig, terminal, played, takes = _record(folder := Path(name), args, report)
         takes = {Path(take["folder"]).name: take for take in takes}
-        played = dict(zip(sorted(takes), played, strict=True))
+        played = {name: _begun_by(name, played) for name in sorted(takes)}
+        report.at_least("Takes recorded", len(played), args.takes)
         counts = [_lost(rig, takes[name], it.fault) for name, it in played.items()]
-        messages, _, tared = np.sum(counts, axis=0)
+        messages, lost, tared, _ = np.sum(counts, axis=0)
         report.figure("Messages of the rig's streams", messages)
-        report.at_most("Messages lost", sum(abs(count[1]) for count in counts), 0)
+        report.at_most("Messages lost", lost, 0)
+        report.at_most(
+            "The most that a stream is shorter than its take", np.max(counts, 0)[3], 0.1, "s"
+        )
         report.figure("Takes with every finger tared in the loop before", tared)
         kept = {name: it for name, it in played.items() if it.fault != "discarded"}
         _time(report, terminal, kept)

@@ -141,7 +141,7 @@ def test_the_desk_counts_good_takes_and_sounds_each_event_once(tmp_path):
     desk.hear([ruling(name, "keep", success)])
     assert heard() == ["goal"]
     desk.hear([ruling("earlier", "reject")])
-    assert desk.revised == "earlier is now reject, beside the later takes: is too dark"
+    assert desk.revised == "earlier is now reject, beside the later takes: left/wrist is too dark"
     desk.see(None, {})
     assert sounds == ["fault"]
     assert desk.tally.count("another task").good == 0

@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from neo_record.sounds import Sound
 from neo_record.status import FinishedTake, Status
 from neo_record.tally import Line, Tally
-from neo_record.verdict import Ruling
+from neo_record.verdict import Ruling, in_words
 
 _LAST_MINUTES = 5
+
+
+def _why(ruling: Ruling) -> str:
+    return "".join(f": {in_words(it)}" for it in ruling.reasons[:1])
 
 
 class Desk:
@@ -29,7 +33,7 @@ class Desk:
         self._open, self._last = "", status.last
         self._troubles: set[str] = set()
         self._had_goal = False
-        # An earlier take that a later one has shown in another light.
+        # News of an earlier take: a late verdict, or one that a later take has changed.
         self.revised = ""
 
     @property
@@ -72,12 +76,15 @@ class Desk:
             # The operator knows of a take that they gave up or set aside.
             elif line.state == "rejected" and not is_history:
                 self._play("bad")
+                if self._last and self._last.folder.name > line.name:
+                    self.revised = f"{line.name} is rejected{_why(ruling)}"
         self._sound_goal(is_history)
 
     def _revise(self, line: Line, before: Ruling, ruling: Ruling) -> None:
         if before.verdict != ruling.verdict and not (before.discarded or ruling.discarded):
-            why = "".join(f": {it.message}" for it in ruling.reasons[:1])
-            self.revised = f"{line.name} is now {ruling.verdict}, beside the later takes{why}"
+            self.revised = (
+                f"{line.name} is now {ruling.verdict}, beside the later takes{_why(ruling)}"
+            )
 
     def _sound_goal(self, is_history: bool) -> None:
         lines = [line for line in self.tally.lines.values() if line.task == self.task]

@@ -9,6 +9,7 @@ from rich.text import Text
 from neo_core.touch import Touch, touch_table
 from neo_record.status import Status
 from neo_record.tally import Count, Line
+from neo_record.verdict import in_words
 
 _VERDICTS = {"keep": "black on green", "repair": "black on cyan", "reject": "white on red"}
 _STATES = {"RECORDING": "white on red", "NOT READY": "black on yellow", "READY": "black on green"}
@@ -74,7 +75,8 @@ class View:
         problems += [f"{name}: {text}" for name, text in self.complaints.items()]
         reasons: dict[str, list[str]] = {}
         for finger, reason in ({} if self.status.open else self.status.untared).items():
-            reasons.setdefault(reason, []).append(finger)
+            if f"{finger}/force" not in self.complaints:
+                reasons.setdefault(reason, []).append(finger)
         problems += [f"not tared: {', '.join(names)} ({why})" for why, names in reasons.items()]
         return [*problems, *self.notices]
 
@@ -85,12 +87,7 @@ class View:
             return []
         if not (ruling := self.last.current):
             return self.last.take.faults
-        return [
-            f"{it.stream} {it.message}" + f" (at {it.start_s:.1f} s)" * bool(it.start_s)
-            if it.stream
-            else it.message
-            for it in ruling.reasons
-        ]
+        return [in_words(it) for it in ruling.reasons]
 
 
 def _banner(view: View) -> Text:

@@ -19,10 +19,11 @@ class Ruling:
     arms: dict[str, bool | None] = field(default_factory=dict)
 
     @property
-    def is_complete(self) -> bool:
-        return None not in self.arms.values()
-
-    @property
     def reasons(self) -> list[Finding]:
         """The findings that give the verdict."""
         return [it for it in self.findings if it.effect == self.verdict]
+
+
+def in_words(finding: Finding) -> str:
+    subject = f"{finding.stream} " if finding.stream else ""
+    return subject + finding.message + f" (at {finding.start_s:.1f} s)" * bool(finding.start_s)

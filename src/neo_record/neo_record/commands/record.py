@@ -12,6 +12,7 @@ from neo_record.judge.process import Judge
 from neo_record.nodes.client import recorder_client
 from neo_record.nodes.console import Console
 from neo_record.sounds import Speaker
+from neo_record.verdict import in_words
 
 _CONNECT_TIMEOUT_S = 15
 _LAST_VERDICT_S = 10
@@ -99,7 +100,7 @@ def _outcome(desk: Desk) -> Outcome:
     texts = [f"{desk.task}, today: {count.describe(desk.goal)}"]
     for line in own:
         if line.state == "rejected" and line.current:
-            texts.append(f"rejected {line.name}: {line.current.reasons[0]}")
+            texts.append(f"rejected {line.name}: {in_words(line.current.reasons[0])}")
         elif line.state == "good" and line.take and line.take.faults:
             texts.append(line.take.describe())
     return Outcome("\n".join(texts), {"takes": [it.dump() for it in own], "count": count._asdict()})

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -12,7 +11,7 @@ from typing import Self
 from neo_core.errors import NeoError
 from neo_record.verdict import Ruling
 
-# Below the console that it shares a terminal with, and above `neo convert --watch`.
+# Below the rig's nodes, and above `neo convert --watch`.
 _NICENESS = 5
 
 
@@ -62,7 +61,8 @@ class Judge:
 
 def _serve(pipe: Connection, directory: Path, rig: str, arms: Sequence[str]) -> None:
     """A request gets lists of rulings, and then a text: what went wrong, if anything."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Beyond Ctrl-C. Where Linux shares out the processor by session, it also gets its own share.
+    os.setsid()
     os.nice(_NICENESS)
     # Loaded here, so that the console does not wait for them.
     import cv2
