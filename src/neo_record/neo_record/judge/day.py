@@ -65,7 +65,7 @@ class Day:
         entry = Entry(name=name, started_ns=take.started_ns, recorded_labels=take.labels, **about)
         try:
             self._drafts[name] = follow(bag, take)
-        except (NeoError, OSError) as error:
+        except (NeoError, FileNotFoundError) as error:
             bag.finish()
             finding = Finding("completeness", "missing", None, 0, 0, f"will not convert: {error}")
             entry.summaries[repr(_PLAIN)] = Summary([finding]).dump()
