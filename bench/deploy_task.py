@@ -22,7 +22,7 @@ from deployed import Deployed, child, deployed
 from measure import BENCH, NEO, Report
 from neo_core.errors import NeoError
 from neo_core.nodes.base import LATCHED
-from neo_core.rig import Rig
+from neo_core.rig import Deployment, Rig
 from neo_sim.live.names import STATUS_TOPIC
 from neo_sim.nodes.reset import Resetter
 
@@ -70,13 +70,24 @@ class Trials:
         self._world = json.loads(message.data)
 
 
-def displaced(name: str, base: list[float] | None, folder: Path) -> Path:
-    data = Rig.load(name).dump()
-    if base:
-        half = np.radians(base[2]) / 2
+def rig_file(args: Namespace, folder: Path) -> Path:
+    """With its base moved, and with rates that two cores can keep."""
+    data = Rig.load(args.rig).dump()
+    for hand in data["hands"].values():
+        hand["wrist"]["rate_hz"] = args.view_hz
+        for part in ("joint_states", "pose", "gripper"):
+            for stream in filter(None, (hand[part], hand.get("command", {}).get(part))):
+                stream["rate_hz"] = min(stream["rate_hz"], args.arm_hz)
+        hand.setdefault("arm", {}).setdefault("driver", {})["rate_hz"] = args.arm_hz
+    if "third_view" in data:
+        data["third_view"]["rate_hz"] = args.view_hz
+    # A slow camera's newest frame is older, and that is no fault.
+    data.setdefault("policy", {"stale_s": Deployment().stale_s + 1 / args.view_hz - 1 / 30})
+    if args.base:
+        half = np.radians(args.base[2]) / 2
         turn = [0, 0, float(np.sin(half)), float(np.cos(half))]
-        data["hands"]["left"]["base_in_world"] = {"xyz_m": [*base[:2], 0], "quat_xyzw": turn}
-    Rig.parse(data, name).save(path := folder / "rig.yaml")
+        data["hands"]["left"]["base_in_world"] = {"xyz_m": [*args.base[:2], 0], "quat_xyzw": turn}
+    Rig.parse(data, args.rig).save(path := folder / "rig.yaml")
     return path
 
 
@@ -122,6 +133,8 @@ def arguments() -> Namespace:
     add("--episodes", type=int, default=20)
     add("--seed", type=int, default=0)
     add("--horizon", type=int)
+    add("--view-hz", type=float, default=7.5, help="of the cameras: a frame for each request")
+    add("--arm-hz", type=float, default=60, help="of the bridge and the arm's reports")
     add("--only", choices=["ros", "direct"], help="only the run over ROS needs a quiet machine")
     add("--anchor", choices=["measured", "command"], default="measured", help="of the stand-in")
     return parser.parse_args()
@@ -132,7 +145,8 @@ def main() -> int:
     os.environ.setdefault("ROS_DOMAIN_ID", "102")
     report = Report(f"{args.task} on a simulated {args.rig}, {args.episodes} seeds")
     with ExitStack() as stack:
-        rig = displaced(args.rig, args.base, Path(stack.enter_context(TemporaryDirectory())))
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        rig = rig_file(args, folder)
         # A server may keep state, so it answers one episode at a time.
         jobs = os.cpu_count() if args.policy and "://" not in args.policy else 1
         if not args.policy:

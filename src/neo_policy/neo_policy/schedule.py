@@ -39,7 +39,7 @@ class Schedule:
         self._hands, self._poses, self._fps = hands, poses, fps
         self._start_ns = 0
         # (steps, hands, values)
-        self._plan = None if standing is None else self._by_hand([standing])
+        self._plan = None if standing is None else self._by_hand(np.atleast_2d(standing))
         self._has_chunk = False
 
     def add(self, observed_ns: int, chunk: ArrayLike, now_ns: int) -> bool:

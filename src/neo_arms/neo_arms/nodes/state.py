@@ -43,13 +43,17 @@ class Report:
         self._pose.header.frame_id = WORLD
 
     def joints(self, q: Array, at_ns: int) -> None:
-        self._joints.position = q.tolist()
-        self._joints_out.publish(stamped(self._joints, at_ns))
-        self._pose_out.publish(stamped(set_pose(self._pose, self._kinematics.pose(q)), at_ns))
+        """What nobody listens to is not worked out."""
+        if self._joints_out.get_subscription_count():
+            self._joints.position = q.tolist()
+            self._joints_out.publish(stamped(self._joints, at_ns))
+        if self._pose_out.get_subscription_count():
+            self._pose_out.publish(stamped(set_pose(self._pose, self._kinematics.pose(q)), at_ns))
 
     def gripper(self, width_m: float, at_ns: int) -> None:
-        self._gripper.position = [float(width_m)]
-        self._gripper_out.publish(stamped(self._gripper, at_ns))
+        if self._gripper_out.get_subscription_count():
+            self._gripper.position = [float(width_m)]
+            self._gripper_out.publish(stamped(self._gripper, at_ns))
 
 
 def stamped(message: Any, at_ns: int) -> Any:

@@ -9,6 +9,7 @@ from neo_core.rig import Rig
 from neo_sim.arms import twin as arms
 from neo_sim.arms.vendor import RECOVER_SERVICE
 from neo_sim.live.names import STATUS_TOPIC
+from neo_sim.physics.scene import RATE_HZ
 from neo_sim.physics.world import World
 from neo_sim.rig import cache_folder, require_bridged
 from neo_sim.script import PERIOD_S
@@ -24,12 +25,16 @@ def simulate_task(rig: Rig, source: str, scripted: bool = False) -> tuple[Path, 
     twin = task_rig(task, rig)
     require_bridged(rig)
     data, world = twin.dump(), World(task, twin)
-    folder = cache_folder(twin, task.model_dump_json() + str(scripted))
+    rates = [stream.source.rate_hz for stream in rig.streams()]
+    folder = cache_folder(twin, f"{task.model_dump_json()}{scripted}{rates}")
     for side, hand in data["hands"].items():
         hand["arm"] = _setup(rig, side, world, folder)
         if scripted:
             hand["teleop"], data["replay_period_s"] = arms.scripted_input(folder, side), PERIOD_S
             arms.write_script(folder, side)
+    for view in (stream for stream in rig.streams() if stream.kind == "camera"):
+        entry = data["hands"][view.hand]["wrist"] if view.hand else data["third_view"]
+        entry["rate_hz"] = RATE_HZ / max(round(RATE_HZ / view.source.rate_hz), 1)
     data["recording"]["extra_topics"] = [*rig.recording.extra_topics, STATUS_TOPIC]
     task.save(folder / "task.yaml")
     Rig.parse(data, f"the simulated {rig.name}").save(folder / "rig.yaml")
@@ -43,6 +48,8 @@ def _setup(rig: Rig, side: str, world: World, folder: Path) -> dict[str, Any]:
     grip = {"force_n": 200.0, "stiffness_n_m": world.task.gripper.stiffness_n_m}
     grip |= own.grip.model_dump(exclude_defaults=True)
     setup = arms.setup(rig, side) | {"grip": grip, "home": arm.sent_joints.tolist()}
+    if "rate_hz" in own.driver:
+        setup["driver"] = setup["driver"] | {"rate_hz": own.driver["rate_hz"]}
     if not arm.kinematics.arm.driver.recover:
         setup["driver"] = setup["driver"] | {"recover": [{"service": RECOVER_SERVICE}]}
     if len(world.arms) > 1 and own.clearance_m == ArmSetup().clearance_m:

@@ -32,7 +32,8 @@ from neo_sim.sensing.sensors import Sensors
 from neo_sim.tasks.config import Task
 from neo_sim.touch.image import Rgb
 
-_STATE_HZ = 120
+# The world is stepped, and its arms report, at the first of these that the rig's joints need.
+_STATE_RATES_HZ = (60, 120)
 _STATUS_PERIOD_S = 0.2
 
 Exposure = Callable[[mujoco.MjData, Stream, int], Rgb]
@@ -58,7 +59,9 @@ class WorldNode(NeoNode):
         self.create_service(Trigger, RESET_SERVICE, self._reset)
         self._stepped_s = self._frame_due_s = time.monotonic()
         self._exposures: list[Exposures] = []
-        self.create_timer(1 / _STATE_HZ, self._step)
+        needed_hz = max(s.source.rate_hz for s in self.rig.streams() if s.kind == "joints")
+        self._period_s = 1 / _STATE_RATES_HZ[needed_hz > _STATE_RATES_HZ[0]]
+        self.create_timer(self._period_s, self._step)
         self.create_timer(_STATUS_PERIOD_S, self._announce)
         for kind, expose in (("camera", self._view), ("tactile", self._gel)):
             outlets = {s: CameraOutlet(self, s) for s in self.rig.streams() if s.kind == kind}
@@ -87,7 +90,7 @@ class WorldNode(NeoNode):
 
     def _expose_if_due(self, stamp_ns: int) -> None:
         """At the step nearest to each frame's time."""
-        if (late_s := self._stepped_s + 0.5 / _STATE_HZ - self._frame_due_s) >= 0:
+        if (late_s := self._stepped_s + self._period_s / 2 - self._frame_due_s) >= 0:
             self._frame_due_s += (int(late_s * RATE_HZ) + 1) / RATE_HZ
             for exposures in self._exposures:
                 exposures.take(stamp_ns, self._driven.world.data)
@@ -95,9 +98,13 @@ class WorldNode(NeoNode):
     def _film(
         self, outlets: dict[Stream, CameraOutlet], expose: Exposure, exposures: Exposures
     ) -> None:
+        due_ns = dict.fromkeys(outlets, 0)
         for stamp_ns, data in exposures.until(self.stopping):
             for stream, outlet in outlets.items():
-                if outlet.is_watched:
+                if stamp_ns >= due_ns[stream] and outlet.is_watched:
+                    # A slower camera leaves some exposures out.
+                    period_s = 1 / stream.source.rate_hz - 1 / RATE_HZ
+                    due_ns[stream] = stamp_ns + round(1e9 * (period_s and period_s + 0.5 / RATE_HZ))
                     image = cv2.cvtColor(expose(data, stream, stamp_ns), cv2.COLOR_RGB2BGR)
                     outlet.publish(stamp_ns, to_jpeg(cast(NDArray[np.uint8], image)))
 
