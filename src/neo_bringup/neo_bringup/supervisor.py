@@ -57,8 +57,8 @@ class Supervisor:
 
     def stop(self) -> None:
         """A policy stops at once. Then the recorder, while every stream is still running."""
-        if policy := self.processes.get(POLICY):
-            policy.terminate()
+        policy = self.processes.get(POLICY)
+        _end([policy] if policy else [], _GRACE_S)
         recorder = self.processes.get("recorder")
         _end([recorder] if recorder else [], _RECORDER_GRACE_S)
         _end(list(self.processes.values()), _GRACE_S)

@@ -43,7 +43,7 @@ class Status(BaseModel):
     def describe(self) -> str:
         notes = [self.state.replace("_", " "), self.reason]
         if self.state == "running":
-            notes.append(f"{self.steps} steps, chunks {1000 * (self.latency_s or 0):.0f} ms late")
+            notes.append(f"step {self.steps}, {1000 * (self.latency_s or 0):.0f} ms of latency")
         if self.obstacle and not self.active and self.obstacle != self.reason:
             notes.append(f"cannot start: {self.obstacle}")
         return "; ".join(filter(None, notes))
