@@ -31,10 +31,12 @@ class Kinematics:
         self._model = model = _chain(arm.urdf, arm.flange)
         self.base = (base_in_world or Transform()).matrix
         model.jointPlacements[1] = pin.SE3(self.base) * model.jointPlacements[1]
-        flange = model.frames[model.getFrameId(arm.flange, pin.BODY)]
+        index = model.getFrameId(arm.flange, pin.BODY)
+        flange = model.frames[index]
         mounted = flange_to_tool or arm.flange_to_tool
         tool = flange.placement * pin.SE3(mounted.matrix)
-        self._tool = model.addFrame(pin.Frame("neo_tool", flange.parentJoint, tool, pin.OP_FRAME))
+        frame = pin.Frame("neo_tool", _joint_of(flange), index, tool, pin.OP_FRAME)
+        self._tool = model.addFrame(frame)
         self._data = model.createData()
         self.names: tuple[str, ...] = tuple(model.names)[1:]
         self.root: str = next(frame.name for frame in model.frames if frame.type == pin.BODY)
@@ -127,6 +129,11 @@ class Kinematics:
                 )
 
 
+def _joint_of(frame: Any) -> int:
+    """Pinocchio 2.7, the last whose wheels take Jazzy's NumPy, has the older name alone."""
+    return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent
+
+
 def _chain(urdf: Path, flange: str) -> Any:
     """The URDF's joints from its root to the flange. Fingers and other branches are left out."""
     try:
@@ -140,7 +147,7 @@ def _chain(urdf: Path, flange: str) -> Any:
     links = [frame.name for frame in model.frames if frame.type == pin.BODY]
     if flange not in links:
         raise NeoError(f"{urdf}: no link '{flange}' for the flange; {suggest(flange, links)}")
-    kept = list(model.supports[model.frames[model.getFrameId(flange, pin.BODY)].parentJoint])
+    kept = list(model.supports[_joint_of(model.frames[model.getFrameId(flange, pin.BODY)])])
     if others := [index for index in range(1, model.njoints) if index not in kept]:
         model = pin.buildReducedModel(model, others, pin.neutral(model))
     if model.nv < 2:
