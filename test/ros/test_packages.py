@@ -10,6 +10,7 @@ import pytest
 
 from support.workspace import ROOT
 
+ROS_PACKAGE = re.compile(r"neo_\w+|\w+_(msgs|srvs|interfaces)|rclpy|launch(_ros)?|rosbag2_py")
 each_package = pytest.mark.parametrize(
     "package", sorted(ROOT.glob("src/neo_*")), ids=lambda path: path.name
 )
@@ -32,14 +33,21 @@ def test_its_index_entry_manifest_and_nodes_are_installed(package):
 
 
 @each_package
-def test_it_depends_on_each_of_our_packages_that_it_imports(package):
+def test_it_depends_on_each_ros_package_that_it_imports(package):
     imported = {
-        node.module.partition(".")[0]
+        name.partition(".")[0]
         for path in package.glob(f"{package.name}/**/*.py")
         for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("neo_")
+        for name in imports(node)
     }
+    needed = {name for name in imported if ROS_PACKAGE.fullmatch(name)}
     declared = {
         entry.text for entry in ElementTree.parse(package / "package.xml").iter("exec_depend")
     }
-    assert imported - {package.name} <= declared
+    assert needed - {package.name} <= declared
+
+
+def imports(node):
+    if isinstance(node, ast.ImportFrom):
+        return [node.module]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
