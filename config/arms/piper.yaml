@@ -11,6 +11,7 @@ limits:
   acceleration: 5
   jerk: 200
   following_error_rad: 0.35
+  trail_s: 0.085
 driver:
   interface: joint_state
   rate_hz: 100

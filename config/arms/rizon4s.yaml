@@ -14,6 +14,7 @@ limits:
   acceleration: 3
   jerk: 100
   following_error_rad: 0.4
+  trail_s: 0.05
   force_n: 40
 driver:
   interface: trajectory

@@ -68,13 +68,33 @@ def test_a_chunk_is_anchored_to_the_pose_and_time_of_its_observation():
     observed_s = site.sent[0][0] - site.status.latency_s
     time_s, pose = site.sent[-1]
     assert len(site.policy.seen) == 1
-    assert pose[2, 3] == pytest.approx(low_m + 0.001 + 0.03 * (time_s - observed_s), abs=1e-5)
+    # An FR3's targets lead by 40 ms.
+    assert pose[2, 3] == pytest.approx(low_m + 0.0022 + 0.03 * (time_s - observed_s), abs=1e-5)
+
+
+@pytest.mark.parametrize("rig", ["fr3", "piper"])
+def test_the_arm_and_its_gripper_are_commanded_in_step(rig):
+    def reach_and_close(actions):
+        shares = (1 - np.cos(np.arange(60) / 12))[:, None] / 2
+        return actions[0] + shares * (0.08 * np.eye(10)[1] - 0.04 * np.eye(10)[9])
+
+    layout = layout_of(action={"size": 10, "chunk": 60}, horizon=60)
+    site = Site(Riser(layout, reach_and_close), rig)
+    y_m, width_m = site.cell.pose[1, 3], site.cell.command_width_m
+    site.start().run(0.75)
+    share = (site.cell.command_pose[1, 3] - y_m) / 0.08
+    assert 0.3 < share < 0.7
+    # Without the lead, they are 0.05 apart on an FR3 and 0.1 on a Piper.
+    assert (width_m - site.cell.command_width_m) / 0.04 == pytest.approx(share, abs=0.03)
 
 
 def test_anchored_to_its_commands_a_policy_keeps_its_pace_and_cannot_wind_up():
-    site = Site(Riser(layout_of(anchor="command"))).start().run(1.5)
+    closing = 0.0002 * np.outer(range(1, 13), np.eye(10)[9])
+    site = Site(Riser(layout_of(anchor="command"), lambda actions: actions - closing))
+    width_m = site.start().run(0.7).cell.command_width_m
+    assert width_m - site.run(1).cell.command_width_m == pytest.approx(0.006, rel=0.08)
     (start_s, start), (end_s, end) = site.sent[20], site.sent[-1]
-    assert (end - start)[2, 3] / (end_s - start_s) == pytest.approx(0.03, rel=0.01)
+    assert (end - start)[2, 3] / (end_s - start_s) == pytest.approx(0.03, rel=0.02)
     # As at the workspace's edge, where the bridge goes on taking targets.
     site.cell.bridge.fence.clamp = lambda _: end[:3, 3]
     site.policy.reply = lambda actions: actions + 0.02 * np.eye(10)[2]
@@ -126,7 +146,7 @@ def test_jitter_ends_in_a_hold_and_no_late_step_is_played():
     site = Site(delays_s=[0.05, 0.3, 0.08, 0.8, 0.05]).start().run(2)
     assert (site.status.state, site.status.cause) == ("held", "late_chunk")
     assert site.status.stalls
-    assert np.abs(np.diff([pose[2, 3] for _, pose in site.sent])).max() < 0.003
+    assert np.abs(np.diff([pose[2, 3] for _, pose in site.sent])).max() < 0.004
     sent = len(site.sent)
     assert_stays(site, "held")
     assert len(site.sent) == sent

@@ -39,6 +39,8 @@ class Limits(Schema):
     speed_near_ends: SpeedNearEnds | None = None
     following_error_rad: float = Field(default=0.25, gt=0, le=1)
     force_n: PositiveFloat = 40.0
+    # How far these limits keep the command behind a tool that moves at about 0.1 m/s.
+    trail_s: float = Field(default=0.04, ge=0, le=0.3)
 
 
 class Step(Schema):

@@ -203,8 +203,8 @@ class Recording(Schema):
 class Deployment(Schema):
     """How a policy's chunks are timed, and how much lateness ends in a hold."""
 
-    # Targets are sent this early, for the time that the bridge and the arm take to follow.
-    lead_s: float = Field(default=1 / 30, ge=0, le=0.5)
+    # Targets are sent this early, and an arm's also by its limits' `trail_s`.
+    lead_s: float = Field(default=0.01, ge=0, le=0.5)
     stale_s: float = Field(default=0.25, ge=0.1, le=2)
     # How long an arm may stand at the end of a chunk, waiting for the next.
     pause_s: float = Field(default=0.25, ge=0, le=2)

@@ -37,13 +37,19 @@ class Limb(NamedTuple):
     arm: ArmLink
     joint_names: tuple[str, ...]
     stroke_m: float
+    trail_s: float
 
     @classmethod
     def of(cls, rig: Rig, side: str, arm: ArmLink) -> "Limb":
-        return cls(side, arm, rig.hand(side).joint_names, Arm.of(rig, side).gripper.stroke_m)
+        model, names = Arm.of(rig, side), rig.hand(side).joint_names
+        return cls(side, arm, names, model.gripper.stroke_m, model.limits.trail_s)
 
 
 class Driving:
+    """A bridge follows a width at once, and a pose late. So the plan runs ahead by that trail, with
+    its widths put back by as much, and the two arrive together as they did in the demonstrations.
+    """
+
     def __init__(
         self,
         limbs: Sequence[Limb],
@@ -52,7 +58,9 @@ class Driving:
         settings: Deployment,
     ) -> None:
         self._limbs, self._layout = limbs, layout
-        self._poses, self._lead_ns = layout.action.key == EEF_ACTION, round(settings.lead_s * 1e9)
+        self._poses = layout.action.key == EEF_ACTION
+        self._trail_ns = round(max(limb.trail_s for limb in limbs) * 1e9)
+        self._lead_ns = round(settings.lead_s * 1e9) + self._trail_ns
         rows = [[*(it.pose if self._poses else it.joints), it.width_m] for it in standings]
         self._last = np.array(rows)
         self._schedule = Schedule(len(limbs), self._poses, self._last.ravel())
@@ -93,7 +101,13 @@ class Driving:
 
     def sent_before(self, time_ns: int) -> Array:
         """The action of the row before that time's."""
-        sent, time_ns = self._sent.copy(), time_ns - 10**9 // FPS
+        time_ns -= 10**9 // FPS
+        action = self._planned(time_ns).reshape(len(self._limbs), -1).copy()
+        action[:, -1] = self._planned(time_ns + self._trail_ns).reshape(action.shape)[:, -1]
+        return action.ravel()
+
+    def _planned(self, time_ns: int) -> Array:
+        sent = self._sent.copy()
         after = min(bisect_left(sent, time_ns, key=lambda entry: entry[0]), len(sent) - 1)
         (start_ns, start), (end_ns, end) = sent[max(after - 1, 0)], sent[after]
         if not start_ns or time_ns >= end_ns:
@@ -108,7 +122,9 @@ class Driving:
                         f"a width of {width_m:.3g} is far outside the {limb.side} gripper's "
                         f"{limb.stroke_m:g} m; give metres"
                     )
-            np.clip(widths, 0, limb.stroke_m, out=widths)
+            steps = np.arange(len(widths))
+            later = np.interp(steps - self._trail_ns * FPS / 1e9, steps, widths)
+            widths[:] = np.clip(later, 0, limb.stroke_m)
 
     def _require_near(self, chunk: Chunk, first: Array) -> None:
         then = self.sent_before(chunk.question.observed_ns).reshape(first.shape)
