@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint chromium egl
+.PHONY: demo test lint install-check chromium egl
 
 demo: .venv/.run
 	rm -rf out/demo
@@ -16,6 +16,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(wildcard src/*/neo_*)
 	$(BIN)/lint-imports
+
+install-check: .venv/.dev | egl
+	NEO_PYTHON312="$$($(PYTHON312) -c 'import sys; print(sys.executable)')" \
+		$(BIN)/pytest --timeout 1800 -rsP test/install/check_new_environment.py
 
 # A command that is missing is installed where we may, as in CI's container.
 apt = command -v $(1) >/dev/null || { test "$$(id -u)" = 0 && apt-get update -qq \
