@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import yaml
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
@@ -50,6 +51,13 @@ def assert_shows_the_simulated_take():
 
         time, pad = wait_for(pressed_and_placed, timeout=120)
         wait_for(lambda: overlays and hands and hands[-1].markers[1].points)
+        drawn = {m.header.frame_id for array in (fingers[-1], hands[-1]) for m in array.markers}
+        tree = yaml.safe_load(frames.all_frames_as_yaml())
+    assert {frame: link["parent"] for frame, link in tree.items()} == {
+        "left_tool": "world",
+        "left_tactile_left": "left_tool",
+    }
+    assert drawn <= {"world", *tree}
     script, seconds = Script("left"), time.nanoseconds % round(PERIOD_S * 1e9) / 1e9
     truth = script.tool_in_world(seconds) @ [0, script.width_m(seconds) / 2, 0, 1]
     assert script.depth_m(seconds) > 0
