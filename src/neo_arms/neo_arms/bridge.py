@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neo_arms import words
 from neo_arms.description import setup_of
 from neo_arms.fence import Fence
 from neo_arms.grip import Grip
@@ -97,7 +98,7 @@ class Bridge:
             fault=self._fault,
             obstacle=self.obstacle(),
             owner=self._owner,
-            limited=limit and f"held back by {limit}",
+            limited=limit and words.HELD_BACK + limit,
             rejected=dict(self._rejected),
             last_rejection=self._last_rejection,
             grip_force_n=self.grip.force_n(self._clock()),
@@ -227,7 +228,8 @@ class Bridge:
         q = self.limiter.ahead[-1] if self._in_force else self.senses.q
         width_m = self.senses.width_m if self.grip.width_m is None else self.grip.width_m
         pose = to_vector(self.kinematics.pose(q))
-        return Standing(joints=q.tolist(), pose=pose.tolist(), width_m=width_m)
+        joints = dict(zip(self.kinematics.names, q.tolist(), strict=True))
+        return Standing(joints=joints, pose=pose.tolist(), width_m=width_m)
 
     def _begin(self, mode: Mode) -> None:
         if obstacle := self.obstacle():
@@ -297,7 +299,8 @@ class Bridge:
         elif collision := self._collision():
             self._ease_off(*collision)
         elif self.grip.stuck:
-            self.hold("the gripper does not open; check arm.gripper's closed and open", fault=True)
+            remedy = "check arm.gripper's closed and open"
+            self.hold(f"the gripper {words.STUCK_SHUT}; {remedy}", fault=True)
         elif self.mode == "homing":
             if self.limiter.blocked_by and not self.limiter.moving:
                 self.hold(f"homing was stopped by {self.limiter.blocked_by}", fault=True)
@@ -316,7 +319,7 @@ class Bridge:
         """What shows that the arm has met something, and where to go back to once stopped."""
         senses, touched = self.senses, self.senses.q
         if senses.force_n > self._max_force_n:
-            return f"an external force of {senses.force_n:.0f} N", lambda: touched
+            return f"{words.FORCED} of {senses.force_n:.0f} N", lambda: touched
         # Left ahead of a blocked arm, the command would go on pushing, then lunge once freed.
         return (lag, lambda: senses.q) if (lag := self._lag()) else None
 
@@ -333,7 +336,7 @@ class Bridge:
         joint = int(over.argmax())
         if over[joint] <= self.arm.limits.following_error_rad:
             return ""
-        return f"{self.kinematics.names[joint]} is {error[joint]:.2f} rad from its command"
+        return f"{self.kinematics.names[joint]} is {error[joint]:.2f} rad {words.LAGGING}"
 
     def _watch_targets(self, now_s: float) -> None:
         allowed_s = self.setup.silence_s if self._owner else _READY_S
@@ -373,7 +376,7 @@ class Bridge:
         while len(waypoints) > 1 and np.abs(waypoints[0] - limiter.q).max() < _WAYPOINT_RAD:
             waypoints.popleft()
         if not limiter.moving and np.abs(waypoints[0] - limiter.q).max() < 1e-6:
-            self.hold("at home")
+            self.hold(words.AT_HOME)
 
     def _end_stop(self) -> None:
         if self._retreat and not self._waypoints:

@@ -5,6 +5,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from neo_arms import words
 from neo_arms.description import Arm
 from neo_core.arm_setup import ArmSetup
 from neo_core.poses import Array
@@ -78,5 +79,5 @@ class Senses:
             if not self.fresh(name):
                 return silence
         if not self.running:
-            return "the robot's program is not running; try `neo arm recover`"
-        return "" if self.deadman_held else "the dead-man is released"
+            return f"the robot's {words.HALTED}; try `neo arm recover`"
+        return "" if self.deadman_held else words.RELEASED

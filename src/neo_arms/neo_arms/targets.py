@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio as pin
 
-from neo_arms import ik
+from neo_arms import ik, words
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
 from neo_core.poses import Array
@@ -71,13 +71,14 @@ class Targets:
             raise RejectedError("partial", f"a joint target lacks {', '.join(missing)}")
         q = np.array([given[name] for name in arm.names], float)
         if not ((arm.lower - _ABSURD_RAD < q) & (q < arm.upper + _ABSURD_RAD)).all():
-            raise RejectedError("invalid", "a joint target is NaN or far past a limit; use radians")
+            detail = f"a joint {words.NOT_A_NUMBER} or far past a limit; use radians"
+            raise RejectedError("invalid", detail)
         if (last := self._last_like(q)) is not None:
             over = np.abs(q - last) - _JOINT_JUMP_RAD - arm.max_speed * self._interval_s
             if over.max() > 0:
                 joint = int(over.argmax())
                 step = abs(q[joint] - last[joint])
-                raise RejectedError("jump", f"{arm.names[joint]} jumped {step:.2f} rad")
+                raise RejectedError("jump", f"{arm.names[joint]} {words.JUMPED} {step:.2f} rad")
         self._last, self.heard_s = q, now_s
         inside = np.clip(q, *self._fence.target_limits)
         pose = arm.pose(inside)
@@ -93,7 +94,8 @@ class Targets:
             raise RejectedError("frame", f"a pose target is in '{frame}', not in '{WORLD}'")
         length = hypot(*xyz_xyzw[3:])
         if not (hypot(*xyz_xyzw[:3]) < 1000 and abs(length - 1) < 0.01):
-            raise RejectedError("invalid", "a pose target is NaN, or its quaternion is no rotation")
+            detail = f"a pose {words.NOT_A_NUMBER}, or its quaternion is no rotation"
+            raise RejectedError("invalid", detail)
         pose = pin.XYZQUATToSE3(np.array(xyz_xyzw) / [1, 1, 1, *[length] * 4]).homogeneous
         if (last := self._last_like(pose)) is not None:
             step_m = dist(pose[:3, 3], last[:3, 3])
@@ -102,10 +104,8 @@ class Targets:
                 step_m > _JUMP_M + _BRISK_M_S * self._interval_s
                 or turn > _JUMP_RAD + _BRISK_RAD_S * self._interval_s
             ):
-                detail = (
-                    f"the pose jumped {1000 * step_m:.0f} mm and {np.degrees(turn):.0f} degrees"
-                )
-                raise RejectedError("jump", detail)
+                far = f"{1000 * step_m:.0f} mm and {np.degrees(turn):.0f} degrees"
+                raise RejectedError("jump", f"the pose {words.JUMPED} {far}")
         self._last, self.heard_s = pose.copy(), now_s
         self.limited = ""
         self._confine(pose)
@@ -142,4 +142,6 @@ class Targets:
 
 def check_gripper(width_m: float, force_n: float) -> None:
     if not (-0.01 <= width_m <= 0.5 and isfinite(force_n) and force_n >= 0):
-        raise RejectedError("invalid", "a gripper target is NaN, or is not a width in metres")
+        raise RejectedError(
+            "invalid", f"a gripper {words.NOT_A_NUMBER}, or is not a width in metres"
+        )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neo_arms import words
 from neo_arms.description import Arm
 from neo_arms.lease import ArmLink
 from neo_arms.status import Standing
@@ -44,6 +45,10 @@ class Limb(NamedTuple):
         model, names = Arm.of(rig, side), rig.hand(side).joint_names
         return cls(side, arm, names, model.gripper.stroke_m, model.limits.trail_s)
 
+    def row(self, standing: Standing, as_pose: bool) -> list[float]:
+        joints = [standing.joints[name] for name in self.joint_names]
+        return [*(standing.pose if as_pose else joints), standing.width_m]
+
 
 class Driving:
     """A bridge follows a width at once, and a pose late. So the plan runs ahead by that trail, with
@@ -61,7 +66,7 @@ class Driving:
         self._poses = layout.action.key == EEF_ACTION
         self._trail_ns = round(max(limb.trail_s for limb in limbs) * 1e9)
         self._lead_ns = round(settings.lead_s * 1e9) + self._trail_ns
-        rows = [[*(it.pose if self._poses else it.joints), it.width_m] for it in standings]
+        rows = [limb.row(it, self._poses) for limb, it in zip(limbs, standings, strict=True)]
         self._last = np.array(rows)
         self._schedule = Schedule(len(limbs), self._poses, self._last.ravel())
         # By their times in the plan. The planner's thread reads it.
@@ -134,7 +139,8 @@ class Driving:
         if self._layout.anchor == "command" and (measured := chunk.question.measured) is not None:
             measured = measured.reshape(first.shape)
             if far := self._apart(measured, then, _WOUND_M, _WOUND_RAD):
-                raise HoldError("arm", f"the policy's target is {far}, which cannot follow it")
+                reason = f"the policy's target is {far}, which {words.CANNOT_FOLLOW} it"
+                raise HoldError("arm", reason)
 
     def _apart(self, start: Array, end: Array, most_m: float, most_rad: float) -> str:
         apart = zip(self._limbs, gaps(start, end, self._poses), strict=True)

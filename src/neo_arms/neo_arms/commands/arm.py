@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from neo_arms import words
 from neo_arms.nodes.client import ArmClient
 from neo_core.command import Outcome
 from neo_core.errors import NeoError
@@ -74,4 +75,5 @@ def _home(ros: Tool, arm: ArmClient) -> tuple[bool, str]:
     except KeyboardInterrupt:
         _answer(ros, arm, arm.enable(False))
         raise
-    return bool(arm.status and arm.status.reason == "at home"), f"{message}; {_describe(arm)}"
+    is_home = bool(arm.status and arm.status.reason == words.AT_HOME)
+    return is_home, f"{message}; {_describe(arm)}"

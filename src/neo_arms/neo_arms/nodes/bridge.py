@@ -14,6 +14,7 @@ from geometry_msgs.msg import PoseStamped, WrenchStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray, String
 
+from neo_arms import words
 from neo_arms.adapters import Names
 from neo_arms.body import CAPSULE
 from neo_arms.bridge import Bridge
@@ -154,7 +155,7 @@ class BridgeNode(NeoNode):
     def _on_deadman(self, message: Bool) -> None:
         self._bridge.senses.deadman(message.data)
         if not message.data:
-            self._bridge.hold("the dead-man is released")
+            self._bridge.hold(words.RELEASED)
 
     def _on_claim(self, message: Float64MultiArray) -> None:
         if len(message.data) % CAPSULE == 0:

@@ -10,7 +10,7 @@ from rclpy.executors import MultiThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
 
-from neo_arms import homing
+from neo_arms import homing, words
 from neo_arms.adapters import Names
 from neo_arms.bridge import Bridge
 from neo_arms.fence import Fence
@@ -73,7 +73,7 @@ class Services:
         if not request.data:
             with self._shared():
                 self._disables += 1
-                self._bridge.hold("disabled on request")
+                self._bridge.hold(words.ON_REQUEST)
             return "disabled"
         return self._make_ready(for_operator=False)
 

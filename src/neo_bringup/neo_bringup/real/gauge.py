@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from neo_arms import words
 from neo_arms.description import setup_of
 from neo_arms.fence import Fence, workspace
 from neo_arms.kinematics import Kinematics
@@ -19,15 +20,15 @@ from neo_policy.status import Status as PolicyStatus
 _WEIGHTS = np.array([1, 1, 1, 0.3, 0.3, 0.3])[:, None]
 # By the words in which a bridge or the policy node says why. Any others blame the rig.
 _STOPS: dict[str, Ending] = {
-    "an external force": "collision",
-    "from its command": "collision",
+    words.FORCED: "collision",
+    words.LAGGING: "collision",
     # A protective stop, or the operator's emergency stop.
-    "program is not running": "collision",
-    "cannot follow": "stuck",
-    "jumped": "invalid_action",
-    "target is NaN": "invalid_action",
-    "dead-man is released": "takeover",
-    "disabled on request": "takeover",
+    words.HALTED: "collision",
+    words.CANNOT_FOLLOW: "stuck",
+    words.JUMPED: "invalid_action",
+    words.NOT_A_NUMBER: "invalid_action",
+    words.RELEASED: "takeover",
+    words.ON_REQUEST: "takeover",
 }
 
 
@@ -59,7 +60,7 @@ class Gauge:
             joint_margin_rad=float(margins.min()),
             outside_m=float(np.linalg.norm(aim - np.clip(aim, *self._box))),
             dexterity_m=float(np.linalg.svd(jacobian, compute_uv=False)[-1]),
-            held_back_by=arm.status.limited.removeprefix("held back by ") if arm.status else "",
+            held_back_by=arm.status.limited.removeprefix(words.HELD_BACK) if arm.status else "",
         )
 
 
@@ -73,6 +74,6 @@ def blame(policy: PolicyStatus, arms: Iterable[ArmStatus | None]) -> Verdict:
     reasons = [arm.reason for arm in arms if arm and arm.fault]
     reasons += [policy.reason] * (policy.cause == "arm")
     for reason in reasons if policy.steps else ():
-        if ending := next((it for words, it in _STOPS.items() if words in reason), None):
+        if ending := next((it for said, it in _STOPS.items() if said in reason), None):
             return Verdict(ending, reason)
     return Verdict("rig_fault", policy.reason)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from neo_arms import ik
+from neo_arms import ik, words
 from neo_arms.bridge import SLOW_RAD_S
 from neo_arms.kinematics import Kinematics
 from neo_arms.lease import ArmLink, Lease
@@ -124,10 +124,11 @@ class Move:
             return
         try:
             yield from self._play({side: arms[side].joints for side in shut_m})
-            yield from self._await(lambda: all(map(released, shut_m)), "a gripper does not open")
+            stuck = f"a gripper {words.STUCK_SHUT}"
+            yield from self._await(lambda: all(map(released, shut_m)), stuck)
         except NeoError as error:
             # The bridge says the same of a streamed gripper. Other faults call for another try.
-            self.still_shut = "does not open" in str(error)
+            self.still_shut = words.STUCK_SHUT in str(error)
             if not self.still_shut:
                 raise
             raise NeoError(f"{error}; if it holds nothing, h moves the arm as it is") from None
@@ -158,7 +159,7 @@ class Move:
         while not self._is_at_rest(side):
             yield
         self._stop = list
-        if arm.status and arm.status.reason != "at home":
+        if arm.status and arm.status.reason != words.AT_HOME:
             raise NeoError(f"the {side} arm stopped on its way home: {arm.status.reason}")
 
     def _play(self, goals: Mapping[str, Array]) -> Iterator[None]:
