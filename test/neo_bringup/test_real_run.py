@@ -12,6 +12,7 @@ import yaml
 
 from neo_arms.lease import is_heard
 from neo_arms.nodes.client import ArmClient
+from neo_bringup.real.console import CarefulKeys
 from neo_core.nodes.tool import tool
 from neo_core.take import OPEN_MARK, read_marks
 from neo_eval.neoreal.task import Task
@@ -20,6 +21,19 @@ from support.arm_rigs import small_rig
 from support.converted import neo
 from support.policies import POSE, layout_of
 from support.ros import NEO, process
+
+
+@pytest.mark.parametrize(
+    ("typed", "pressed"),
+    [("12", "12"), ("1 2", " "), ("\n\n", "\n"), ("\nh", "\n"), ("3\nH", "3"), ("h\n", "h")],
+)
+def test_keys_typed_ahead_can_stop_an_arm_and_never_move_it(typed, pressed):
+    theirs, ours = os.pipe()
+    os.write(ours, typed.encode())
+    keys = CarefulKeys(theirs)
+    assert "".join(keys.poll() for _ in range(4)) == pressed
+    os.close(ours)
+    os.close(theirs)
 
 
 class Sinker:

@@ -1,5 +1,6 @@
 """The operator's keys, screen and sounds around a session of trials."""
 
+import re
 import signal
 import sys
 import time
@@ -18,14 +19,19 @@ from neo_eval.neoreal.session import STOP, Phase, Session
 from neo_record.sounds import Speaker
 
 _PERIOD_S, _REDRAW_S = 0.02, 0.125
+# The first key with its repeats, and all up to an `h` or an Enter; then the rest.
+_TYPED_AHEAD = re.compile(r"((.)\2*[^hH\n]*).*", re.DOTALL)
 
 
-class _StopFirst(Keys):
-    """Of keys that come together only one counts, and that must be the stop."""
+class CarefulKeys(Keys):
+    """Of keys that come together, a stop alone counts, and none after the first moves an arm.
+
+    They were typed while the console was busy, so their moment may be long past.
+    """
 
     def typed(self) -> str:
         typed = super().typed()
-        return STOP if STOP in typed else typed
+        return STOP if STOP in typed else _TYPED_AHEAD.sub(r"\1", typed)
 
 
 class Console:
@@ -61,7 +67,7 @@ class Console:
         )
 
     def _loop(self) -> None:
-        session, keys, drawn_s = self._session, _StopFirst(sys.stdin.fileno()), 0.0
+        session, keys, drawn_s = self._session, CarefulKeys(sys.stdin.fileno()), 0.0
         while not self._quitting and (key := keys.poll()) != "q":
             before = session.phase, self._marks()
             session.press(key)
