@@ -170,6 +170,17 @@ def test_an_archive_never_overwrites_and_is_not_searched(day):
     assert bag.exists()
 
 
+def test_archiving_leaves_the_users_other_files_alone(day):
+    (day.record(0) / "notes.txt").write_text("goes with its bag")
+    downloads = day.record(1, closed=False).rename(day.bags / "downloads")
+    (downloads / "thesis.pdf").write_text("not a bag")
+    (hidden := day.bags / ".last_year.archived").mkdir()
+    result = neo("convert", day.bags, "--out", day.out, "--no-force", "--archive", day.archive)[1]
+    assert "holds other work" in result["bags"][0]["message"]
+    assert {*day.bags.iterdir()} == {downloads, hidden}
+    assert (day.archive / "take_0/notes.txt").exists()
+
+
 def test_a_kill_at_each_step_of_a_move_to_another_drive_loses_nothing(day):
     content = files(bag := day.record(0))
     dataset_of([day.bags], day.out)

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from neo_core.errors import NeoError
-from neo_data.bags import Bag, find_bags
+from neo_core.take import LABELS_FILE
+from neo_data.bags import Bag, find_bags, metadata
 from neo_data.bags.find import folders_under
 from neo_data.convert import following
 from neo_data.convert.memo import recalled
@@ -24,8 +25,8 @@ from neo_data.writing import DatasetWriter
 from neo_data.writing.change import sync
 from neo_data.writing.writer import read_sources
 
-# Hidden names, which no search for bags enters.
-_ARRIVING, _LEAVING = ".{}.arriving", ".{}.archived"
+# Hidden names, which no search for bags enters. They are removed, so no user's may look like them.
+_ARRIVING, _LEAVING = ".{}.neo-arriving", ".{}.neo-leaving"
 _FIELDS_AT_ONCE = 256
 
 
@@ -75,7 +76,8 @@ class Archive:
             return "its files have no folder of their own" * (len(bag.files) > 1)
         kept = self._layout.root.resolve(), Path.cwd()
         is_shared = any(path.is_relative_to(bag.path.resolve()) for path in kept)
-        return "its folder holds other work" * (is_shared or len(find_bags([bag.path])) > 1)
+        is_shared = is_shared or _lies_among_others(bag) or len(find_bags([bag.path])) > 1
+        return "its folder holds other work" * is_shared
 
     def _episode(self, digest: str) -> Episode:
         sources = read_sources(self._layout)
@@ -106,6 +108,13 @@ class Archive:
             record = read_json(self._layout.record(index))
             record["source"]["archived"] = str(target).encode(errors="replace").decode()
             write_records(writer, {index: record})
+
+
+def _lies_among_others(bag: Bag) -> bool:
+    """As a lone `run_0.mcap` among downloads does, whose folder is then taken for its own."""
+    if metadata.read_metadata(bag.path) or bag.files[0].name.startswith(bag.path.resolve().name):
+        return False
+    return not {*bag.path.glob("[!.]*")} <= {*bag.files, bag.path / LABELS_FILE}
 
 
 def read_back(episode: Episode, digest: str) -> None:
