@@ -155,6 +155,24 @@ def test_a_stopped_run_changes_nothing_and_is_taken_up_again(pressed, tmp_path, 
     assert Dataset(root)[9][f"observation.contact.{FINGER}"].any()
 
 
+def test_a_stopped_run_is_not_taken_up_on_episodes_with_other_numbers(tmp_path, monkeypatch):
+    for name, force_n in ("a", 0), ("b", 2):
+        images = {"image": lambda _, index, load=force_n: gel(load * (index > 2))}
+        Recording(seconds=0.2, seed=force_n, **images).write(tmp_path / "bags" / name)
+    root, real = tmp_path / "dataset", forces.fields_of
+    assert neo("convert", tmp_path / "bags", "--out", root, "--no-force", "--jobs", 1)[0] == 0
+
+    def fields_of(frames, *rest):
+        if frames.source.stem == "file-001":
+            raise OSError("stopped")
+        return real(frames, *rest)
+
+    monkeypatch.setattr(forces, "fields_of", fields_of)
+    assert neo("force", root, "--jobs", 1)[0] == 1
+    assert neo("edit", root, "delete", 0)[0] == neo("force", root, "--jobs", 1)[0] == 0
+    assert Dataset(root).episode(0).fields(FINGER).contact[-1].any()
+
+
 def test_fields_from_bags_are_not_replaced_by_worse_ones(tmp_path):
     Recording(seconds=0.2, image=lambda *_: gel(0)).write(tmp_path / "take")
     assert neo("convert", tmp_path / "take", "--out", tmp_path / "dataset")[0] == 0
@@ -192,6 +210,8 @@ def test_raw_episodes_are_added_once_from_folders_and_tar_files(tmp_path):
     before = digests(tmp_path / "dataset")
     imported(tmp_path / "raw")
     assert digests(tmp_path / "dataset") == before
+    assert neo("edit", tmp_path / "dataset", "delete", 0)[0] == 0
+    assert [numbers(it, KEYS[0])[0] for it in imported(tmp_path / "raw").episodes] == [100, 200]
 
 
 def test_a_camera_that_starts_late_and_drops_frames_is_paired_by_time(tmp_path):

@@ -75,6 +75,9 @@ def test_a_rerun_adds_only_what_is_missing_and_a_pool_changes_nothing(tmp_path):
     ):
         assert (tmp_path / "steps" / name).read_bytes() == (tmp_path / "pool" / name).read_bytes()
     assert not (tmp_path / "pool/.neo/drafts").exists()
+    # The second seed stands in for the first, whose episode is not made again.
+    assert neo("edit", tmp_path / "steps", "delete", 0)[0] == 0
+    assert collect("steps", 1, 1) == ["present"]
 
 
 def test_failures_are_left_out_and_a_hopeless_task_stops(tmp_path):
