@@ -1,5 +1,10 @@
+import signal
+import time
+
+import pytest
 from std_msgs.msg import Empty
 
+from neo_core.command import ended_as_by_ctrl_c
 from neo_core.nodes.tool import tool
 
 
@@ -15,3 +20,30 @@ def test_a_busy_topic_starves_no_other_in_short_spins(ros_domain):
         busy.publish(Empty())
         quiet.publish(Empty())
         assert any(ros.spin(0.02, lambda: heard) for _ in range(100))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("drains", [False, True])
+def test_ctrl_c_waits_for_the_callback_and_leaves_the_tool_usable(ros_domain, number, drains):
+    heard = []
+
+    def hear(message):
+        signal.raise_signal(number)
+        heard.append(message)
+
+    def listen():
+        for _ in range(1000):
+            ros.drain(0.03) if drains else ros.spin(0.03)
+            time.sleep(0.03 * drains)
+
+    with tool("test") as ros, ended_as_by_ctrl_c():
+        outlet = ros.node.create_publisher(Empty, "topic", 10)
+        ros.node.create_subscription(Empty, "topic", hear, 10)
+        assert ros.spin(30, outlet.get_subscription_count)
+        outlet.publish(Empty())
+        with pytest.raises(KeyboardInterrupt):
+            listen()
+        assert len(heard) == 1
+        # Cleaning up is not interrupted by a second one.
+        outlet.publish(Empty())
+        assert ros.spin(30, lambda: len(heard) == 2)

@@ -8,6 +8,7 @@ import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import current_thread, main_thread
 from typing import Any, TypeVar
 
 from rich.console import Console
@@ -43,6 +44,24 @@ def ended_as_by_ctrl_c() -> Iterator[None]:
     finally:
         for number, handler in zip(ENDINGS, handlers, strict=True):
             signal.signal(number, handler)
+
+
+@contextmanager
+def endings_deferred() -> Iterator[None]:
+    """Ctrl-C and its like wait until this is left. For brief work that must not be torn in two."""
+    # Python runs handlers in the main thread alone.
+    numbers = ENDINGS if current_thread() is main_thread() else ()
+    handlers = {n: handler for n in numbers if callable(handler := signal.getsignal(n))}
+    caught: list[int] = []
+    try:
+        for number in handlers:
+            signal.signal(number, lambda number, _: caught.append(number))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def ignore_endings() -> None:

@@ -8,10 +8,13 @@ from contextlib import contextmanager, suppress
 import rclpy
 from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
 
+from neo_core.command import endings_deferred
 from neo_core.nodes.base import init_ros
 
 
 class Tool:
+    """Ctrl-C is raised between callbacks. Inside rclpy it would turn into a RuntimeError."""
+
     def __init__(self, name: str, context: rclpy.Context) -> None:
         self.node = rclpy.create_node(f"neo_{name}_{os.getpid()}", context=context)
         self._executor = SingleThreadedExecutor(context=context)
@@ -26,7 +29,8 @@ class Tool:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             self._timeout.timeout = min(left, 0.05)
-            self._executor.spin_once(self._timeout)  # type: ignore[arg-type]
+            with endings_deferred():
+                self._executor.spin_once(self._timeout)  # type: ignore[arg-type]
         return True
 
     def drain(self, most_s: float = 0.05) -> None:
@@ -38,7 +42,7 @@ class Tool:
     def _run_ready(self) -> int:
         """One message of each subscription that has any."""
         count = 0
-        with suppress(TimeoutException):
+        with endings_deferred(), suppress(TimeoutException):
             while True:
                 handler = self._executor.wait_for_ready_callbacks(0)[0]
                 handler()
