@@ -73,7 +73,7 @@ def test_baselines_give_a_table_json_and_videos(tmp_path):
         ["", "Single arm", "Dual arm", ""],
         ["Policy", "Chip", "Cup U", "Mean"],
         ["expert", "100", "100", "100.0"],
-        ["", "21–100", "21–100", "43.9–100.0"],
+        ["", "21–100", "21–100", "34.2–100.0"],
         ["idle", "0", "0", "0.0"],
     ]
     assert "earlier results" in neo("sim", "eval", *tasks, "--out", out)[1]["error"]

@@ -10,9 +10,9 @@ from typing import Any
 from neo_core.command import Outcome, progress
 from neo_core.errors import NeoError
 from neo_core.schema import write_atomically
-from neo_eval.intervals import mean_of
 from neo_eval.neosim import Score, evaluate, policies
 from neo_eval.neosim.film import Shot, film
+from neo_eval.neosim.protocol import mean_rate
 from neo_eval.neosim.table import table
 from neo_policy.client import is_url
 from neo_sim import running
@@ -86,7 +86,7 @@ def _videos(args: Namespace) -> int:
 
 
 def _results(rows: list[list[Score]], args: Namespace) -> dict[str, Any]:
-    means = {scores[0].policy: mean_of([score.rate for score in scores]) for scores in rows}
+    means = {scores[0].policy: mean_rate(scores) for scores in rows}
     return {
         "tasks": [score.summary() for scores in rows for score in scores],
         "means": [{"policy": n, "rate": it.value, "interval": it[1:]} for n, it in means.items()],

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from neo_eval.intervals import Rate, wilson
+from neo_eval.intervals import Rate, mean_of, wilson
 from neo_eval.neosim import policies
 from neo_eval.neosim.policies import Policy
 from neo_eval.neosim.rollout import Job, Rollout, roll_out
@@ -48,6 +48,10 @@ class Score:
                 {"seed": r.seed, "outcome": r.outcome, "steps": r.steps} for r in rollouts
             ],
         }
+
+
+def mean_rate(scores: Iterable[Score]) -> Rate:
+    return mean_of([(score.successes, len(score.rollouts)) for score in scores])
 
 
 def evaluate(

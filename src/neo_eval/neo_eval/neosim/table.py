@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from neo_eval.intervals import Rate, mean_of
+from neo_eval.intervals import Rate
 from neo_eval.markdown import markdown_table
-from neo_eval.neosim.protocol import Score
+from neo_eval.neosim.protocol import Score, mean_rate
 
 COLUMNS = {
     "plug_usb": "USB",
@@ -41,7 +41,7 @@ def table(rows: Sequence[Sequence[Score]]) -> str:
     ]
     for scores in rows:
         rates = [scores[n].rate for n in order]
-        mean, name = mean_of(rates), scores[0].policy
+        mean, name = mean_rate(scores), scores[0].policy
         lines.append([name, *(f"{100 * it.value:.0f}" for it in rates), f"{100 * mean.value:.1f}"])
         lines.append(["", *map(_interval, rates), _interval(mean, 1)])
     return f"{markdown_table(lines)}\n\n{_CAPTION.format(len(rows[0][0].rollouts))}"
