@@ -6,6 +6,7 @@ import pytest
 from neo_arms.lease import Lease
 from neo_arms.targets import Origin
 from neo_core.errors import NeoError
+from neo_core.rig import Rig
 from neo_policy.client import ServerError
 from neo_policy.feed import Feed
 from support.deployment import Site
@@ -125,6 +126,25 @@ def test_a_policy_of_joints_drives_two_arms():
     assert [cell.status.mode for cell in site.cells] == ["disabled", "ready"]
 
 
+def test_a_policy_that_stays_put_moves_nothing_whatever_the_order_of_the_rigs_joints():
+    class Stayer(Riser):
+        def infer(self, observation):
+            return {"actions": np.tile(observation["observation.state"], (12, 1))}
+
+    data = Rig.load("ur5e").dump()
+    hand = data["hands"]["left"]
+    for joints in (hand["joint_states"], hand["command"]["joint_states"]):
+        joints["names"] = sorted(joints["names"])
+    inputs, action = (
+        {"observation.state": {"shape": [7]}},
+        {"key": "action", "size": 7, "chunk": 12},
+    )
+    policy = Stayer(layout_of(inputs, action=action, embodiment="ur5e"))
+    site = Site(policy, Rig.parse(data, "sorted")).start().run(0.4)
+    assert site.status.state == "running"
+    assert np.abs(site.cell.joints - site.cell.kinematics.home).max() < 1e-4
+
+
 def test_a_slow_first_reply_moves_nothing_even_once_it_comes():
     site = Site(delays_s=[1.0, 0.05], first_reply_s=0.5).start().run(1.1)
     assert (site.status.cause, site.status.reason) == ("slow_reply", "no usable chunk within 0.5 s")
@@ -185,6 +205,18 @@ def test_a_fault_ends_in_a_hold_that_names_it(fault):
         with pytest.raises(NeoError, match=words):
             site.start()
     assert_stays(site, "held")
+
+
+@pytest.mark.parametrize("step_s", [-3600, -1.5, 0.5])
+def test_a_step_of_the_clock_holds_the_arm_until_it_is_resumed(step_s):
+    layout = layout_of(action={"size": 10, "chunk": 60}, horizon=30)
+    site = Site(Riser(layout)).run(1.5).start().run(0.5)
+    site.clock_ns += round(step_s * 1e9)
+    sent = len(site.sent)
+    assert (site.run(0.1).status.cause, len(site.sent)) == ("clock", sent)
+    assert_stays(site, "held")
+    site.rollouts.resume(site.now_ns())
+    assert site.run(0.3).status.state == "running"
 
 
 def test_one_frame_with_no_field_is_waited_out():

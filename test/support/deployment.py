@@ -31,17 +31,19 @@ class Site:
     """It is also the policy's server: the world runs on for `delays_s` during each request.
 
     Set `camera` to `silent`, `frozen` or `corrupt`, and `finger` to `silent` or `invalid`.
+    Change `clock_ns` to step the wall clock.
     """
 
     def __init__(self, policy=None, rig="fr3", delays_s=(0.05,), **settings):
-        data = Rig.load(rig).dump() | {"policy": settings}
+        data = (Rig.load(rig) if isinstance(rig, str) else rig).dump() | {"policy": settings}
         for hand in data["hands"].values():
             hand["tactile_left"] = {"sensor": "nominal"}
             hand["arm"] = hand.get("arm", {}) | {"grip": {"stiffness_n_m": 100}}
-        self.rig, self.policy = Rig.parse(data, rig), policy or Riser()
+        self.rig, self.policy = Rig.parse(data, "the site"), policy or Riser()
         self.delays_s, self.camera, self.finger = list(delays_s), "", ""
         self.cells = [PolicyCell(self.rig, side, lambda _: 0.0) for side in self.rig.arms()]
         self.cell, self._frames, self.sent, self.each_step = self.cells[0], count(), [], None
+        self.clock_ns = START_NS
         self._spy(self.cell)
         self.feed = Feed(self.rig, self.policy.layout)
         self._planner, self._plan_at_s = Planner(self, self.feed, self.now_ns), 0.0
@@ -54,7 +56,7 @@ class Site:
         return self.rollouts.status
 
     def now_ns(self):
-        return START_NS + round(self.cell.now_s * 1e9)
+        return self.clock_ns + round(self.cell.now_s * 1e9)
 
     def start(self, prompt=""):
         self.rollouts.start(prompt, self.now_ns())
@@ -100,7 +102,7 @@ class Site:
         if self.each_step:
             self.each_step()
         if int(self.cell.now_s * 30) > row:
-            self._expose(START_NS + (row + 1) * 10**9 // 30)
+            self._expose(self.clock_ns + (row + 1) * 10**9 // 30)
             self.rollouts.tick(now_ns)
 
     def _expose(self, stamp_ns):

@@ -17,7 +17,8 @@ def kind_of(source: str) -> str:
 class Standing(BaseModel):
     """The command under which an arm rests, or soon will."""
 
-    joints: list[float]
+    # By name, since a rig may list them in an order of its own.
+    joints: dict[str, float]
     # The tool in the world: xyz, and two columns of its rotation.
     pose: list[float]
     width_m: float

@@ -37,6 +37,7 @@ class Observer:
         # How long after its time a row is due.
         self.wait_ns = HALF_FRAME_NS + max([0, *(s.stream.latency_ns for s in self._sources)])
         self._start_ns: int | None = None
+        self._looked_ns = 0
 
     @property
     def lost_frames(self) -> int:
@@ -58,7 +59,9 @@ class Observer:
             ends_ns = [source.ends_ns() for source in self._sources]
         except NeoError:
             return None
-        if self._start_ns is None or self._start_ns - now_ns > SECOND_NS:
+        # Rows are decided once, so a clock that is set back needs new ones.
+        looked_ns, self._looked_ns = self._looked_ns, now_ns
+        if self._start_ns is None or now_ns < looked_ns:
             self._begin([first for first, _ in ends_ns], now_ns)
         if self._start_ns is None:
             return None

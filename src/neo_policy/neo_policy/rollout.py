@@ -20,6 +20,7 @@ class Rollouts:
         self._leases = [Lease(limb.arm) for limb in limbs]
         self._driving: Driving | None = None
         self._since_ns, self._expired = 0, ""
+        self._ticked_ns = 0
         self._status = Status()
 
     @property
@@ -48,12 +49,14 @@ class Rollouts:
         return self._end(state="idle", cause="", reason="")
 
     def tick(self, now_ns: int) -> None:
+        gap_s, self._ticked_ns = (now_ns - self._ticked_ns) / 1e9, now_ns
         if not self._status.active:
             return
         if taken := [it.side for it, lease in self._arms() if lease.taken_over]:
             self._end(state="taken_over", reason=f"an operator took the {taken[0]} arm")
             return
         try:
+            self._require_steady_clock(gap_s)
             self._drive(now_ns)
         except HoldError as error:
             self._end(state="held", cause=error.cause, reason=str(error))
@@ -78,6 +81,12 @@ class Rollouts:
             raise NeoError(f"not started: {obstacle}")
         for lease in self._leases:
             lease.request(now_ns / 1e9)
+
+    def _require_steady_clock(self, gap_s: float) -> None:
+        """The plan is laid out in time, so the arm would leap along it, or play it again later."""
+        if self._driving and not 0 <= gap_s <= self._settings.stale_s:
+            why = "was set back" if gap_s < 0 else "leapt, or the computer stalled,"
+            raise HoldError("clock", f"the clock {why} by {abs(gap_s):.2f} s")
 
     def _drive(self, now_ns: int) -> None:
         if trouble := self._planner.trouble:

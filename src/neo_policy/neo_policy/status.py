@@ -9,7 +9,7 @@ STATUS_TOPIC = f"/{NODE}/status"
 
 State = Literal["idle", "starting", "running", "held", "taken_over"]
 Cause = Literal[
-    "", "slow_reply", "late_chunk", "server", "stale", "invalid_force", "bad_action", "arm"
+    "", "slow_reply", "late_chunk", "server", "stale", "invalid_force", "bad_action", "arm", "clock"
 ]
 
 
