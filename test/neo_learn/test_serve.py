@@ -23,7 +23,7 @@ from support.ros import NEO
 
 STATE, KEY = "observation.state", "a-key-for-these-tests"
 VIDEO = {"dtype": "video", "shape": [360, 640, 3]}
-JOINTS = {"dtype": "float32", "shape": [7]}
+JOINTS = {"dtype": "float32", "shape": [7], "names": list("abcdefg")}
 FEATURES = {VIEW: VIDEO, "observation.images.third_view": VIDEO, STATE: JOINTS, "action": JOINTS}
 
 
@@ -101,6 +101,7 @@ def test_a_lerobot_layout_has_the_datasets_names_robot_and_rate(tmp_path):
     shapes = {key: it.full_shape for key, it in layout.inputs.items()}
     assert shapes == {VIEW: (2, 360, 640, 3), STATE: (2, 7)}
     assert (layout.embodiment, layout.fps, layout.action.size) == ("piper", 15, 7)
+    assert layout.action.names == tuple("abcdefg")
     (tmp_path / "info.json").write_text(json.dumps(info | {"robot_type": "tacumi"}))
     with pytest.raises(NeoError, match="tracking frame"):
         TrainingSet.of(tmp_path, tmp_path)

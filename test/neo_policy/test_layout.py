@@ -87,6 +87,23 @@ def test_a_policy_that_does_not_fit_the_rig_is_refused(changes, message):
         check_fit(layout_of(**changes), calibrated)
 
 
+def test_joints_in_another_order_are_refused():
+    rig = Rig.load("fr3")
+    names = [f"left_{name}" for name in (*rig.hand("left").joint_names, "gripper")]
+
+    def layout(names):
+        return layout_of(SQUARE, action=JOINTS | {"names": names}, embodiment="fr3")
+
+    check_fit(layout(names), rig)
+    check_fit(layout(list("abcdefgh")), rig)
+    with pytest.raises(NeoError, match="in that order"):
+        check_fit(layout(names[::-1]), rig)
+    data = rig.dump()
+    data["hands"]["left"]["command"]["joint_states"]["names"].reverse()
+    with pytest.raises(NeoError, match="differently under `command`"):
+        check_fit(layout(names), Rig.parse(data, "reversed"))
+
+
 def test_newtons_need_calibrated_gels_and_poses_suit_any_arm():
     for rig in map(Rig.load, ("fr3", "piper")):
         check_fit(layout_of(force_unit="relative"), rig)

@@ -15,7 +15,7 @@ _DISTORTION = 0.02
 
 
 def check_fit(layout: Layout, rig: Rig) -> None:
-    for check in (_body, _units, _inputs, _proportions):
+    for check in (_body, _joint_order, _units, _inputs, _proportions):
         if problem := check(layout, rig):
             raise NeoError(f"the policy does not fit rig {rig.name}: {problem}")
 
@@ -31,6 +31,23 @@ def _body(layout: Layout, rig: Rig) -> str | None:
     if layout.action.key == ACTION and layout.action.size != len(joints):
         return f"it gives {layout.action.size} joint values, and the rig takes {len(joints)}"
     return None
+
+
+def _joint_order(layout: Layout, rig: Rig) -> str | None:
+    """Names that are not the rig's say nothing of the order."""
+    if layout.action.key != ACTION:
+        return None
+    if _is_shuffled(names := layout.action.names or (), column_names(rig)[0]):
+        return f"it gives {', '.join(names)}; list the rig's joint_states.names in that order"
+    for side, hand in rig.hands.items():
+        sent = hand.command.joint_states if hand.command else None
+        if sent and _is_shuffled(sent.names, hand.joint_names):
+            return f"it gives joints, and hands.{side} orders them differently under `command`"
+    return None
+
+
+def _is_shuffled(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return one != other and sorted(one) == sorted(other)
 
 
 def _units(layout: Layout, rig: Rig) -> str | None:

@@ -65,6 +65,8 @@ class Action(Schema):
     key: Literal["action.eef_pose", "action"] = "action.eef_pose"
     size: int = Field(ge=1, le=1000)
     chunk: int = Field(ge=1, le=MAX_ROWS)
+    # Of its dataset's columns, where they are known.
+    names: tuple[str, ...] | None = Field(default=None, max_length=1000)
 
 
 class Layout(Document):

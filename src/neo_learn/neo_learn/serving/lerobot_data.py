@@ -60,11 +60,14 @@ class TrainingSet:
     def layout(self, inputs: dict[str, Any], chunk: int, horizon: int) -> Layout:
         features = self.info["features"]
         is_dual = any("right_wrist_view" in key for key in features)
+        action = {"key": ACTION, "size": features[ACTION]["shape"][0], "chunk": chunk}
+        if isinstance(names := features[ACTION].get("names"), list):
+            action["names"] = list(map(str, names))
         data = {
             "hands": ["left", "right"][: 1 + is_dual],
             "inputs": inputs,
             "stretch": False,
-            "action": {"key": ACTION, "size": features[ACTION]["shape"][0], "chunk": chunk},
+            "action": action,
             "embodiment": self.info["robot_type"],
             "fps": self.info["fps"],
             "horizon": horizon,
