@@ -219,8 +219,12 @@ def test_a_step_of_the_clock_holds_the_arm_until_it_is_resumed(step_s):
     assert site.run(0.3).status.state == "running"
 
 
-def test_one_frame_with_no_field_is_waited_out():
-    site = Site().start().run(0.3)
+@pytest.mark.parametrize("is_told", [False, True])
+def test_one_frame_with_no_field_is_waited_out(is_told):
+    inputs = layout_of().dump()["inputs"]
+    if is_told:
+        inputs["observation.force_valid.left_wrist_left"] = {"shape": [], "dtype": "bool"}
+    site = Site(Riser(layout_of(inputs))).start().run(0.3)
     site.finger = "invalid"
     site.run(0.04).finger = ""
     assert site.run(0.6).status.state == "running"

@@ -44,8 +44,6 @@ class Feed:
         }
         self.observer = Observer(rig, layout.inputs, rows=1 - offsets[0])
         self._history = History(layout)
-        # Zeros would pass for no contact, unless the policy is told which fields are valid.
-        self._is_told = any(key.startswith(keys.FORCE_VALID) for key in layout.inputs)
         self._latencies_s: deque[float] = deque([0.0], _LATENCIES)
         self._asked_ns = self._lost_frames = 0
         self._unreadable: Trouble | None = None
@@ -78,7 +76,8 @@ class Feed:
         except DamagedImageError as error:
             self._unreadable = Trouble("stale", str(error))
             return None
-        if not self._is_told and not all(map(self.observer.is_felt, numbers.values())):
+        # Zeros pass for no contact, even to a policy that is told: training leaves such rows out.
+        if not all(map(self.observer.is_felt, numbers.values())):
             return None
         before = min(numbers)
         for offset, number in numbers.items():
