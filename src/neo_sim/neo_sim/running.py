@@ -80,7 +80,7 @@ def _guarded(work: Callable[[J], T], folder: Path, job: J) -> T | NeoError | OSE
     """On one thread, so that sums do not depend on the number of cores."""
     cv2.setNumThreads(1)
     try:
-        with chdir(folder), threadpool_limits(1, "blas"):
+        with chdir(folder), threadpool_limits(1):
             return work(job)
     except (NeoError, OSError) as error:
         return error
