@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from neo_core.errors import NeoError
-from neo_core.schema import Document, write_atomically
+from neo_core.schema import Document
 
 FOLDER = ".journal"
 # A day ends with a break as long as this, whatever the calendar says.
@@ -45,5 +45,8 @@ def note(directory: Path, entry: Entry) -> None:
     """On a full disk, the verdict is still given."""
     with suppress(OSError):
         (directory / FOLDER).mkdir(exist_ok=True)
-        text = json.dumps(entry.model_dump())
-        write_atomically(directory / FOLDER / f"{entry.name}.json", text.encode())
+        # Not synced, as the verdict would wait for the disk that the takes keep busy.
+        (draft := directory / FOLDER / f"{entry.name}.part").write_text(
+            json.dumps(entry.model_dump())
+        )
+        draft.replace(draft.with_suffix(".json"))
