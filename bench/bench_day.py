@@ -44,7 +44,7 @@ _SLOT_S = PERIOD_S / 2
 _REJECTED = (*day_faults.SPOILED, "pose spike", "cut short", "failure", "failure, marked late")
 _FAULTS = (*_REJECTED, "swapped", "discarded", "discarded and restored")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_VERDICT = re.compile(r"last: (take_\w+),.* (KEEP|REPAIR|REJECT)")
+_VERDICT = re.compile(r"(?:last|before): (take_\w+),.* (KEEP|REPAIR|REJECT)")
 
 
 @dataclass

@@ -147,6 +147,18 @@ def test_the_desk_counts_good_takes_and_sounds_each_event_once(tmp_path):
     assert desk.tally.count("another task").good == 0
 
 
+def test_a_verdict_that_comes_after_the_next_take_is_still_shown(tmp_path):
+    recorder, names = ready(tmp_path), []
+    desk = Desk(recorder.status(), "t", None, lambda _: None, names.append)
+    for _ in range(2):
+        start(recorder)
+        recorder.stop()
+        desk.see(recorder.status(), {})
+    desk.hear([ruling(names[0], "reject")])
+    assert [desk.overtaken.name, desk.last.name] == names
+    assert desk.overtaken.reasons == ["left/wrist is too dark"]
+
+
 def test_a_pedal_takes_any_keys_but_none_twice():
     pedal = Bindings({"success": "A", "failure": "d", "toggle": "s"})
     actions = [pedal.action(key) for key in "ads ubf"]

@@ -10,10 +10,6 @@ from neo_record.verdict import Ruling, in_words
 _LAST_MINUTES = 5
 
 
-def _why(ruling: Ruling) -> str:
-    return "".join(f": {in_words(it)}" for it in ruling.reasons[:1])
-
-
 class Desk:
     """It goes by the status, so a take that another program starts is treated as any other.
 
@@ -33,7 +29,9 @@ class Desk:
         self._open, self._last = "", status.last
         self._troubles: set[str] = set()
         self._had_goal = False
-        # News of an earlier take: a late verdict, or one that a later take has changed.
+        # The take before the last, if it was still being judged when the last one stopped.
+        self.overtaken: Line | None = None
+        # An earlier take that a later one has shown in another light.
         self.revised = ""
 
     @property
@@ -61,6 +59,9 @@ class Desk:
         """It has just stopped, or was marked, discarded or restored."""
         line = self.tally.line(take.folder.name)
         is_known = line.take or (self._last and self._last.folder.name == line.name)
+        if not is_known:
+            before = self.tally.lines.get(self._last.folder.name) if self._last else None
+            self.overtaken = before if before and before.is_awaited else None
         line.take = self._last = take
         self._play("mark" if is_known else "fault" if take.report.interrupted else "stop")
         self._look(line.name)
@@ -76,15 +77,12 @@ class Desk:
             # The operator knows of a take that they gave up or set aside.
             elif line.state == "rejected" and not is_history:
                 self._play("bad")
-                if self._last and self._last.folder.name > line.name:
-                    self.revised = f"{line.name} is rejected{_why(ruling)}"
         self._sound_goal(is_history)
 
     def _revise(self, line: Line, before: Ruling, ruling: Ruling) -> None:
         if before.verdict != ruling.verdict and not (before.discarded or ruling.discarded):
-            self.revised = (
-                f"{line.name} is now {ruling.verdict}, beside the later takes{_why(ruling)}"
-            )
+            why = "".join(f": {in_words(it)}" for it in ruling.reasons[:1])
+            self.revised = f"{line.name} is now {ruling.verdict}, beside the later takes{why}"
 
     def _sound_goal(self, is_history: bool) -> None:
         lines = [line for line in self.tally.lines.values() if line.task == self.task]

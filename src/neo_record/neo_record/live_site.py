@@ -81,6 +81,6 @@ def _last(view: View) -> dict[str, Any] | None:
         "seconds": take.report.duration_s,
         "outcome": line.outcome,
         "verdict": ruling.verdict if ruling else "discarded" if take.discarded else waiting,
-        "reasons": view.reasons,
+        "reasons": line.reasons,
         "arms": ruling.arms if ruling else {},
     }

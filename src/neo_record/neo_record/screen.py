@@ -9,7 +9,6 @@ from rich.text import Text
 from neo_core.touch import Touch, touch_table
 from neo_record.status import Status
 from neo_record.tally import Count, Line
-from neo_record.verdict import in_words
 
 _VERDICTS = {"keep": "black on green", "repair": "black on cyan", "reject": "white on red"}
 _STATES = {"RECORDING": "white on red", "NOT READY": "black on yellow", "READY": "black on green"}
@@ -28,6 +27,7 @@ class View:
     count: Count = field(default_factory=Count)
     goal: int | None = None
     last: Line | None = None
+    overtaken: Line | None = None
     is_judging: bool = False
     refusal: str = ""
     # What the rig's nodes say is wrong, by name, and what else is worth a line.
@@ -80,15 +80,6 @@ class View:
         problems += [f"not tared: {', '.join(names)} ({why})" for why, names in reasons.items()]
         return [*problems, *self.notices]
 
-    @property
-    def reasons(self) -> list[str]:
-        """For the last take's verdict, or while there is none, what the recorder found."""
-        if not (self.last and self.last.take) or self.last.take.discarded:
-            return []
-        if not (ruling := self.last.current):
-            return self.last.take.faults
-        return [in_words(it) for it in ruling.reasons]
-
 
 def _banner(view: View) -> Text:
     state = f"● {view.state} {view.clock}" if view.clock else view.state
@@ -110,21 +101,21 @@ def _counter(view: View) -> Text:
     )
 
 
-def _last_take(view: View) -> list[Text]:
-    if not ((line := view.last) and (take := line.take)):
+def _take(title: str, line: Line | None, is_judging: bool) -> list[Text]:
+    if not (line and (take := line.take)):
         return []
-    head = Text(f"last: {line.name}, {take.report.duration_s:.1f} s, ")
+    head = Text(f"{title}: {line.name}, {take.report.duration_s:.1f} s, ")
     if take.discarded:
         return [Text(f"{head}discarded", "dim")]
     head.append(f"{line.outcome or 'unmarked'}  ", "" if line.outcome else "dim")
     if ruling := line.current:
         head.append(f" {ruling.verdict.upper()} ", f"bold {_VERDICTS[ruling.verdict]}")
-    elif take.faults or not view.is_judging:
+    elif take.faults or not is_judging:
         head.append(*(("FAULTY", "red") if take.faults else ("complete", "green")))
     else:
         head.append("judging…", "dim")
     style = "cyan" if ruling and ruling.verdict == "repair" else "red"
-    lines = [head, *_some([f"  {text}" for text in view.reasons], _MOST_REASONS, style)]
+    lines = [head, *_some([f"  {text}" for text in line.reasons], _MOST_REASONS, style)]
     if ruling and ruling.arms:
         marks = {True: ("✓", "green"), False: ("✗", "red"), None: ("…", "dim")}
         arms = [Text(f"{marks[can][0]} {arm}", marks[can][1]) for arm, can in ruling.arms.items()]
@@ -157,7 +148,8 @@ def draw(view: View) -> RenderableType:
         Text.assemble(f"task: {view.task}", (labels, "dim")),
         _counter(view),
         *_some([view.refusal] * bool(view.refusal), 1, "bold red"),
-        *_last_take(view),
+        *_take("last", view.last, view.is_judging),
+        *_take("before", view.overtaken, view.is_judging),
         *_some(view.problems, _MOST_PROBLEMS, "yellow"),
         Text(view.keys_help, "dim"),
         *_some([f"page: {view.page}"] * bool(view.page), 1, "dim"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from neo_record.status import FinishedTake
-from neo_record.verdict import Ruling
+from neo_record.verdict import Ruling, in_words
 
 
 @dataclass
@@ -44,6 +44,19 @@ class Line:
     def current(self) -> Ruling | None:
         """Its ruling, unless a mark has overtaken that."""
         return self.ruling if self.ruling and self.ruling.labels == self._known.labels else None
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether its verdict, or an arm's, is still to come."""
+        is_whole = self.current and None not in self.current.arms.values()
+        return not (is_whole or self._known.discarded)
+
+    @property
+    def reasons(self) -> list[str]:
+        """For its verdict, or while there is none, what the recorder found."""
+        if not self.take or self.take.discarded:
+            return []
+        return [in_words(it) for it in self.current.reasons] if self.current else self.take.faults
 
     def dump(self) -> dict[str, Any]:
         assert self.take

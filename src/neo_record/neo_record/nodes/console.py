@@ -90,6 +90,7 @@ class Console:
             count=desk.tally.count(desk.task),
             goal=desk.goal,
             last=desk.last,
+            overtaken=None if judge.problem else desk.overtaken,
             is_judging=not judge.is_idle,
             refusal=self._refusal,
             complaints=client.complaints.now(),
