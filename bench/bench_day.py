@@ -286,9 +286,12 @@ def _time(report: Report, terminal: Terminal, played: dict[str, Played]) -> None
     for what, times_s in shown.items():
         delays = [times_s.get(name, np.inf) - it.stopped_s for name, it in played.items()]
         for name, delay_s in zip(played, delays, strict=True):
-            if delay_s > 2:
+            if 2 < delay_s < np.inf:
                 print(name, played[name].fault, f"{what} after {delay_s:.2f} s")
         report.figure(f"From the key to the {what} on the screen, median", np.median(delays), "s")
+        report.at_least(
+            f"Takes with the {what} within 2 s", sum(it <= 2 for it in delays), len(delays)
+        )
         report.at_most(f"From the key to the {what} on the screen, longest", max(delays), 2, "s")
 
 

@@ -55,17 +55,23 @@ class LiveFinger:
         """As nobody vouches for the gel, the lightest touch refuses, and so does another gel."""
         if self._free < _STILL_FRAMES:
             raise BadReferenceError(self.problem or "something touches the gel")
-        self.tare()
+        # Their readings have already compared these frames with the old reference.
+        self._still_image()
+        self.use(self._recent[-1])
 
     def tare(self) -> None:
         """Take the latest frame as the reference, if the gel is at rest and unloaded."""
+        image = self._still_image()
+        if self.reference and not (self.profile and self.profile.reference_jpeg):
+            check_no_new_load(self.profile, self._gray(self.reference), image)
+        self.use(self._recent[-1])
+
+    def _still_image(self) -> Gray:
         if len(self._recent) < _STILL_FRAMES:
             raise BadReferenceError("too few images so far; check the camera")
         earlier, image = self._gray(self._recent[0]), self._gray(self._recent[-1])
         check_at_rest(self.profile, earlier, image)
-        if self.reference and not (self.profile and self.profile.reference_jpeg):
-            check_no_new_load(self.profile, self._gray(self.reference), image)
-        self.use(self._recent[-1])
+        return image
 
     def use(self, picture: Picture) -> None:
         image = self._gray(picture)

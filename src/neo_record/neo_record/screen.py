@@ -46,6 +46,10 @@ class View:
         )
 
     @property
+    def awaits_verdict(self) -> bool:
+        return bool(self.is_judging and self.last and self.last.take and self.last.is_awaited)
+
+    @property
     def clock(self) -> str:
         seconds = self.status and self.status.recording_s
         return "" if seconds is None else "{}:{:02}".format(*divmod(int(seconds), 60))

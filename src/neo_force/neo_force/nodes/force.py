@@ -1,5 +1,6 @@
 """One finger's images to its force field, wrench and contact summary."""
 
+import math
 import time
 from array import array
 from collections import deque
@@ -34,6 +35,8 @@ from neo_force.summary import Summary, summarise
 # Short of CPU, old frames are dropped: a late field is of no use, and the bag has every image.
 _BACKLOG_FRAMES = 3
 _SILENCE_S = 2.0
+# A gel wears slowly, and one that is tared unasked is the same gel as before.
+_WEAR_EVERY_S = 60.0
 
 
 class ForceNode(NeoNode):
@@ -58,7 +61,7 @@ class ForceNode(NeoNode):
             CompressedImage, self.stream.reference_topic, LATCHED
         )
         self._serial = self.create_publisher(String, self.stream.gel_topic, LATCHED)
-        self._gel = self._watch(source)
+        self._gel, self._met_s = self._watch(source), -math.inf
         self._announced: Picture | None = None
         self._arrivals_s: deque[float] = deque(maxlen=60)
         self._waiting: deque[Any] = deque(maxlen=_BACKLOG_FRAMES)
@@ -137,6 +140,9 @@ class ForceNode(NeoNode):
             self._unit.publish(String(data=converter.unit))
 
     def _meet(self, reference: Picture, accepted: bool) -> None:
+        if not accepted and time.monotonic() - self._met_s < _WEAR_EVERY_S:
+            return
+        self._met_s = time.monotonic()
         try:
             self._gel.meet(reference, accepted)
         except OSError as error:

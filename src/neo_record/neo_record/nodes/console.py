@@ -17,7 +17,9 @@ from neo_record.nodes.client import RecorderClient
 from neo_record.screen import View, draw
 from neo_record.sounds import Sound, Speaker
 
-_POLL_S, _DRAW_S = 0.03, 0.2
+_POLL_S = 0.03
+# The screen is drawn this often, and for a ruling no more often than that.
+_DRAW_S, _NEWS_S = 0.25, 0.12
 
 
 class Console:
@@ -57,15 +59,16 @@ class Console:
             self._hear_judge(_DRAW_S)
 
     def _show(self, keys: Keys) -> None:
-        drawn_s = 0.0
+        drawn_s, has_news = 0.0, False
         terminal = Terminal(stderr=True, markup=False, highlight=False, emoji=False)
         with Live(console=terminal, auto_refresh=False, transient=True) as live:
             while (key := keys.poll()) != QUIT:
                 key = key or ("" if self.pressed.empty() else self.pressed.get())
-                has_news = self._press(key) | self._hear_judge()
-                if has_news or time.monotonic() - drawn_s > _DRAW_S:
+                was_pressed = self._press(key)
+                has_news |= self._hear_judge()
+                if was_pressed or time.monotonic() - drawn_s > (_NEWS_S if has_news else _DRAW_S):
                     self._listen()
-                    self.view, drawn_s = self._view(), time.monotonic()
+                    self.view, drawn_s, has_news = self._view(), time.monotonic(), False
                     live.update(draw(self.view), refresh=True)
                 time.sleep(_POLL_S)
 

@@ -23,6 +23,8 @@ from neo_record.nodes.console import Console
 
 _STALE_S = 1.0
 _IDLE_S = 3.0
+# The longest that the page stands back for a verdict, which may need the processor.
+_YIELD_S = 0.6
 _KINDS = {
     "sensor_msgs/msg/CompressedImage": CompressedImage,
     "sensor_msgs/msg/Image": Image,
@@ -124,6 +126,9 @@ def live_page(rig: Rig, console: Console, bindings: Bindings, port: int) -> Iter
         feeds, done = _Feeds(ros, rig), Event()
 
         def state() -> dict[str, Any]:
+            deadline_s = time.monotonic() + _YIELD_S
+            while console.view.awaits_verdict and time.monotonic() < deadline_s:
+                time.sleep(_YIELD_S / 10)
             return live_site.describe(console.view) | feeds.now()
 
         app = partial(live_site.app, state, bindings.keys, console.pressed.put)
