@@ -18,6 +18,8 @@ OPEN_MARK = ".recording"
 HELD_MARK = ".held"
 # Labels given after a take began lie in this file beside its bag, which never changes.
 LABELS_FILE = "labels.json"
+# The take of a NeoReal trial has its task under this label.
+TRIAL_LABEL = "neoreal"
 # Discarded takes move into this folder, beside the kept ones.
 DISCARDED_FOLDER = ".discarded"
 

@@ -223,3 +223,14 @@ def test_the_command_has_the_lowest_priority(day):
                 assert subprocess.check_output(["ionice", "-p", str(thread)]) == b"idle\n"
         finally:
             child.kill()
+
+
+def test_a_trial_joins_the_demonstrations_only_when_asked(day):
+    with day.watcher() as watcher:
+        day.record(0)
+        write_marks(day.record(1), {"neoreal": "socket_plugging"})
+        assert day.passes(watcher) == ["added", "trial"]
+        assert day.passes(watcher) == []
+    for options, status in (([], "trial"), (["--trials"], "added"), ([], "present")):
+        _, result = neo("convert", day.bags, "--out", day.out, "--no-force", *options)
+        assert [bag["status"] for bag in result["bags"]] == ["present", status]

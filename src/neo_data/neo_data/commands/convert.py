@@ -42,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     force = parser.add_mutually_exclusive_group().add_argument
     force("--no-force", action="store_true", help="make no force fields")
     force("--recompute-force", action="store_true", help="remake those of bags already added")
+    add("--trials", action="store_true", help="also add the takes of NeoReal trials")
     add("--jobs", type=int, metavar="N", help="cores to use; by default, all")
     add("--engine", choices=("local", "ray"), default="local", help="ray joins $RAY_ADDRESS")
     add("--watch", action="store_true", help="go on converting finished takes, at low priority")
@@ -58,7 +59,7 @@ def run(args: Namespace) -> Outcome:
         raise NeoError(f"--jobs is {args.jobs}; give 1 or more")
     rig = Rig.load(args.rig) if args.rig else None
     sensor = SensorProfile.load(args.sensor) if args.sensor else None
-    options = Options(rig, args.task, sensor, not args.no_force, args.recompute_force)
+    options = Options(rig, args.task, sensor, not args.no_force, args.recompute_force, args.trials)
     archive = Archive(args.archive, args.bags, args.out) if args.archive else None
     if args.watch:
         return _outcome(Layout(args.out), _watch(args, options, archive), is_watching=True)

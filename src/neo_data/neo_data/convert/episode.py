@@ -44,6 +44,8 @@ class Options:
     force: bool = True
     # Make new force fields for the bags that the dataset has, in place of adding the others.
     recompute_force: bool = False
+    # NeoReal's takes lie among the demonstrations, and a policy must not train on its own test.
+    trials: bool = False
 
 
 def read_take(bag: Bag) -> Take | None:

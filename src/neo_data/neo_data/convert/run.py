@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from neo_core.errors import NeoError
 from neo_core.rig import FINGERS
-from neo_core.take import read_marks
+from neo_core.take import TRIAL_LABEL, read_marks
 from neo_data.bags import Bag
 from neo_data.convert import following, gels
 from neo_data.convert.engines import DISK_FULL, Advance, Built, Job, Results, on_this_computer
@@ -22,7 +22,7 @@ from neo_data.layout import read_json
 from neo_data.writing import DatasetWriter, Draft
 
 Engine = Callable[[Sequence[Job], int, Advance], Results]
-Status = Literal["added", "recomputed", "present", "deleted", "skipped", "failed"]
+Status = Literal["added", "recomputed", "present", "deleted", "trial", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,12 @@ def convert(
             f"{out}: {os.strerror(error.errno)}; its episodes are whole, so free some space and "
             "run this again"
         ) from None
+
+
+def is_left_out(bag: Bag, options: Options) -> bool:
+    with suppress(NeoError):  # Damaged marks fail the bag when it is added.
+        return not options.trials and bool(read_marks(bag.path).get(TRIAL_LABEL))
+    return False
 
 
 class _Run:
@@ -133,7 +139,11 @@ class _Run:
         if bag.is_recording:
             return Result(str(bag.path), "skipped", message="still being recorded")
         digest = recalled(self._writer.layout, bag)
-        return None if self._options.recompute_force else self._known(bag, digest)
+        if self._options.recompute_force:
+            return None
+        if is_left_out(bag, self._options) and digest not in self._episodes:
+            return Result(str(bag.path), "trial", message="is a NeoReal trial; --trials adds those")
+        return self._known(bag, digest)
 
     def _known(self, bag: Bag, digest: str) -> Result | None:
         """The result for a bag that has an episode, or had one."""

@@ -19,7 +19,7 @@ from neo_data.convert.engines import Built, Job, Results, cause_of
 from neo_data.convert.episode import Options
 from neo_data.convert.following import discarded_beside
 from neo_data.convert.memo import recalled
-from neo_data.convert.run import Result, convert
+from neo_data.convert.run import Result, convert, is_left_out
 from neo_data.layout import Layout
 from neo_data.writing import DatasetWriter
 from neo_data.writing.deleted import read_deleted
@@ -116,7 +116,7 @@ class Watcher:
 
     def _scan(self) -> None:
         started_s, now_s, seen = time.thread_time(), self._clock(), set[Path]()
-        folders, discarded = {}, {}
+        folders, discarded = {}, dict[Path, float | None]()
         for path in (path for root in self._roots for path in folders_under(root, seen)):
             files, folder = _files(path), self._folders.get(path)
             if not folder or folder.files != files:
@@ -176,7 +176,8 @@ class Watcher:
             yield from (built for _ in jobs)
 
         shutil.rmtree(self._work / "draft", ignore_errors=True)
-        if built.digest not in {*read_sources(layout), *read_deleted(layout)}:
+        is_known = built.digest in {*read_sources(layout), *read_deleted(layout)}
+        if not is_known and not is_left_out(bag, self._options):
             built = self._build(Job(bag, self._options, layout, self._work / "draft"))
             if not place.exists() or _sizes(bag) != sizes:
                 folder.files = None

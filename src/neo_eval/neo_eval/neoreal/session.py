@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from neo_core.errors import NeoError
+from neo_core.take import TRIAL_LABEL
 from neo_eval.neoreal.failures import Detector, Reading, Verdict
 from neo_eval.neoreal.ledger import Ledger
 from neo_eval.neoreal.results import Attempt, Ending, Run
@@ -229,7 +230,7 @@ class Session:
     def _label(self) -> None:
         run, attempt = self.run, self.attempt
         ending = run.ending(attempt)
-        labels = {"neoreal": run.task.name, "policy": run.policy, "trial": attempt.trial}
+        labels = {TRIAL_LABEL: run.task.name, "policy": run.policy, "trial": attempt.trial}
         labels |= {"ending": ending, "score": run.score(attempt)}
         labels["outcome"] = "success" if ending == "success" else "failure"
         if attempt.take:
