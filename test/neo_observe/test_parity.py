@@ -120,7 +120,7 @@ def test_a_request_is_the_datasets_sample(tmp_path):
     dataset = Dataset(tmp_path / "dataset", clip=[-3, -1, 0], **sizes)
     feed, rows = Feed(recording.rig, layout_of(inputs, horizon=2)), []
     for now_ns in played(recording, feed.observer):
-        if question := feed.ask(now_ns, "test", None):
+        if question := feed.ask(now_ns, "test"):
             rows.append(round((question.observed_ns - recording.start_ns) * 30 / 1e9))
             live, stored = question.request, dataset[rows[-1]]
             np.testing.assert_allclose(live[POSE], stored["observation.state"], atol=1e-7)
@@ -129,7 +129,8 @@ def test_a_request_is_the_datasets_sample(tmp_path):
             np.testing.assert_allclose(live[TOUCH[0]], stored[TOUCH[0]], atol=2e-3)
             assert np.array_equal(live[TOUCH[1]], stored[TOUCH[1]])
             assert np.array_equal(live[TOUCH[2]], stored[TOUCH[2]])
-    assert rows == list(range(0, 18, 2))
+    # Row 10 would hold the invalid field, so its request is put off.
+    assert rows == [0, 2, 4, 6, 8, 11, 13, 15, 17]
     assert dataset[10][TOUCH[2]].tolist() == [True, False, True]
 
 

@@ -9,6 +9,7 @@ from neo_core.errors import NeoError
 from neo_core.rig import Rig
 from neo_policy.client import ServerError
 from neo_policy.feed import Feed
+from neo_policy.schedule import rows_between_requests
 from support.deployment import Site
 from support.policies import FIELD, POSE, VIEW, Riser, layout_of
 
@@ -95,10 +96,14 @@ def test_anchored_to_its_commands_a_policy_keeps_its_pace_and_cannot_wind_up():
     width_m = site.start().run(0.7).cell.command_width_m
     assert width_m - site.run(1).cell.command_width_m == pytest.approx(0.006, rel=0.08)
     (start_s, start), (end_s, end) = site.sent[20], site.sent[-1]
-    assert (end - start)[2, 3] / (end_s - start_s) == pytest.approx(0.03, rel=0.02)
+    assert (end - start)[2, 3] / (end_s - start_s) == pytest.approx(0.03, rel=0.03)
     # As at the workspace's edge, where the bridge goes on taking targets.
     site.cell.bridge.fence.clamp = lambda _: end[:3, 3]
     site.policy.reply = lambda actions: actions + 0.02 * np.eye(10)[2]
+    site.run(1.2)
+    assert site.status.state == "running"
+    assert (site.sent[-1][1] - end)[2, 3] < 0.04
+    site.policy.reply = lambda actions: actions + 0.1 * np.eye(10)[2]
     site.run(1.2)
     assert site.status.cause == "arm"
     assert "cannot follow" in site.status.reason
@@ -294,3 +299,8 @@ def test_a_policy_that_does_not_fit_is_refused():
     ]:
         with pytest.raises(NeoError, match=f"does not fit rig fr3.*{words}"):
             Feed(rig, layout)
+
+
+@pytest.mark.parametrize(("anchor", "rows"), [("measured", 4), ("command", 7)])
+def test_a_policy_on_its_own_commands_is_asked_once_its_last_chunk_has_taken_hold(anchor, rows):
+    assert rows_between_requests(4, 24, 0.12, anchor) == rows

@@ -99,6 +99,10 @@ class Site:
             self._add(f"/{side}/joint_states", "JointState", joint_state(joints, now_ns))
             width = joint_state({"gripper": cell.robot.body.width_m}, now_ns)
             self._add(f"/{side}/gripper", "JointState", width)
+            sent = pose_stamped(cell.command_pose, now_ns)
+            self._add(f"/{side}/command/pose", "PoseStamped", sent)
+            width = joint_state({"gripper": cell.command_width_m}, now_ns)
+            self._add(f"/{side}/command/gripper", "JointState", width)
         if self.each_step:
             self.each_step()
         if int(self.cell.now_s * 30) > row:

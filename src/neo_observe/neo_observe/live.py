@@ -12,6 +12,9 @@ from neo_observe import align, keys, state
 from neo_observe.align import HALF_FRAME_NS, SECOND_NS
 from neo_observe.sources import Camera, Source, Touch, Trouble
 
+# A key beside a dataset's: the pose vector that the bridges sent in the row before.
+LAST_COMMAND = "last_command"
+
 
 class Observer:
     """Subscribe to `topics`, `add` each message, and `read` the `newest` row or one before it.
@@ -97,11 +100,12 @@ class Observer:
     def _reader(self, key: str) -> Callable[[int], Any]:
         if key in (keys.STATE, keys.EEF_POSE):
             has_joints = key == keys.STATE and self._rig.hand("left").joint_states
-            names = state.vector_streams(self._rig, "joint_states" if has_joints else "pose")
-            sources = [self._number(self._rig.stream(name)) for name in names]
-            return lambda row: np.hstack(
-                [self._signal(source, row).values[0] for source in sources], dtype=np.float32
-            )
+            part = "joint_states" if has_joints else "pose"
+            return self._vector(state.vector_streams(self._rig, part))
+        if key == LAST_COMMAND:
+            names = state.vector_streams(self._rig, "pose")
+            command = self._vector(name.replace("/", "/command/") for name in names)
+            return lambda row: command(row - 1)
         if key == keys.FRESH:
             tests = [self._freshness(stream) for stream in self._rig.streams()]
             return lambda row: np.array([is_fresh(row) for is_fresh in tests])
@@ -111,6 +115,12 @@ class Observer:
             if stream.kind == "tactile" and key.endswith(f".{keys.finger_key(stream)}"):
                 return self._touch_reader(stream, key.removesuffix(keys.finger_key(stream)))
         raise NeoError(f"rig {self._rig.name} has no {key}")
+
+    def _vector(self, names: Iterable[str]) -> Callable[[int], Any]:
+        sources = [self._number(self._rig.stream(name)) for name in names]
+        return lambda row: np.hstack(
+            [self._signal(source, row).values[0] for source in sources], dtype=np.float32
+        )
 
     def _touch_reader(self, stream: Stream, kind: str) -> Callable[[int], Any]:
         touch = self._touch(stream)

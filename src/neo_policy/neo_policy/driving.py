@@ -69,7 +69,7 @@ class Driving:
         rows = [limb.row(it, self._poses) for limb, it in zip(limbs, standings, strict=True)]
         self._last = np.array(rows)
         self._schedule = Schedule(len(limbs), self._poses, self._last.ravel())
-        # By their times in the plan. The planner's thread reads it.
+        # By their times in the plan.
         self._sent = deque([(0, self._last.ravel())], MAX_ROWS + 2 * FPS)
 
     def take(self, chunk: Chunk, now_ns: int) -> bool:
@@ -104,7 +104,7 @@ class Driving:
             limb.arm.send_gripper(row[-1])
         self._sent.append((due_ns, action))
 
-    def sent_before(self, time_ns: int) -> Array:
+    def _sent_before(self, time_ns: int) -> Array:
         """The action of the row before that time's."""
         time_ns -= 10**9 // FPS
         action = self._planned(time_ns).reshape(len(self._limbs), -1).copy()
@@ -112,7 +112,7 @@ class Driving:
         return action.ravel()
 
     def _planned(self, time_ns: int) -> Array:
-        sent = self._sent.copy()
+        sent = self._sent
         after = min(bisect_left(sent, time_ns, key=lambda entry: entry[0]), len(sent) - 1)
         (start_ns, start), (end_ns, end) = sent[max(after - 1, 0)], sent[after]
         if not start_ns or time_ns >= end_ns:
@@ -132,7 +132,7 @@ class Driving:
             widths[:] = np.clip(later, 0, limb.stroke_m)
 
     def _require_near(self, chunk: Chunk, first: Array) -> None:
-        then = self.sent_before(chunk.question.observed_ns).reshape(first.shape)
+        then = self._sent_before(chunk.question.observed_ns).reshape(first.shape)
         if far := self._apart(then, first, _ASTRAY_M, _ASTRAY_RAD):
             reason = f"a chunk begins {far}'s target; actions are absolute, in metres and radians"
             raise HoldError("bad_action", reason)

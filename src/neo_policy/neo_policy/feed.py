@@ -1,7 +1,7 @@
 """A rig's messages to a policy's requests, and when the next one is due."""
 
 from collections import deque
-from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from neo_core.images import DamagedImageError
 from neo_core.poses import Array
 from neo_core.rig import Deployment, Rig
 from neo_observe import keys
-from neo_observe.live import Observer
+from neo_observe.live import LAST_COMMAND, Observer
 from neo_observe.sources import Trouble
 from neo_policy.fit import check_fit
 from neo_policy.history import History
@@ -42,7 +42,13 @@ class Feed:
             offset: [key for key, it in layout.inputs.items() if offset in it.rows]
             for offset in offsets
         }
-        self.observer = Observer(rig, layout.inputs, rows=1 - offsets[0])
+        # What the bridge sent, and not what it was asked: its limits can hold that back by
+        # centimetres, and the cameras see where the arm is.
+        for wanted in self._wanted.values():
+            if layout.anchor == "command" and keys.EEF_POSE in wanted:
+                wanted.append(LAST_COMMAND)
+        read = dict.fromkeys([*layout.inputs, *chain(*self._wanted.values())])
+        self.observer = Observer(rig, read, rows=1 - offsets[0])
         self._history = History(layout)
         self._latencies_s: deque[float] = deque([0.0], _LATENCIES)
         self._asked_ns = self._lost_frames = 0
@@ -65,8 +71,8 @@ class Feed:
         """The earliest that the next request's row can be had."""
         return self._next_ns + self.observer.wait_ns
 
-    def ask(self, now_ns: int, prompt: str, sent: Callable[[int], Array]) -> Question | None:
-        """About the newest row, if it is due. `sent` gives the last action before a time."""
+    def ask(self, now_ns: int, prompt: str) -> Question | None:
+        """About the newest row, if it is due."""
         row = self.observer.newest(now_ns)
         if row is None or self.observer.time_ns(row) < self._next_ns:
             return None
@@ -80,10 +86,9 @@ class Feed:
         if not all(map(self.observer.is_felt, numbers.values())):
             return None
         before = min(numbers)
-        for offset, number in numbers.items():
-            has_pose = keys.EEF_POSE in rows[offset] and self.layout.anchor == "command"
-            action = sent(self.observer.time_ns(number)) if has_pose else None
-            self._history.add(rows[offset], max(offset - before - 1, 0), action)
+        for offset in numbers:
+            sent = rows[offset].get(LAST_COMMAND)
+            self._history.add(rows[offset], max(offset - before - 1, 0), sent)
             before = offset
         self._asked_ns, measured = self.observer.time_ns(row), rows[0].get(keys.EEF_POSE)
         measured = None if measured is None else np.asarray(measured, float)
@@ -94,6 +99,6 @@ class Feed:
     @property
     def _next_ns(self) -> int:
         chunk, latency_s = self.layout.action.chunk, max(self._latencies_s)
-        rows = rows_between_requests(self._horizon, chunk, latency_s)
+        rows = rows_between_requests(self._horizon, chunk, latency_s, self.layout.anchor)
         # A little early, since row times are rounded.
         return self._asked_ns + int(rows * 1e9 / keys.FPS) - 1000

@@ -32,8 +32,6 @@ class Order:
 
     rollout: int
     prompt: str
-    # The action that was last sent before a time.
-    sent: Callable[[int], Array]
 
 
 class Chunk(NamedTuple):
@@ -78,7 +76,7 @@ class Planner:
         now_ns = self._clock()
         if (wait_s := (self.feed.due_ns - now_ns) / 1e9) > 0:
             return min(wait_s, _IDLE_S)
-        if not (question := self.feed.ask(now_ns, order.prompt, order.sent)):
+        if not (question := self.feed.ask(now_ns, order.prompt)):
             return _KEEN_S
         actions = checked_actions(self.feed.layout, self.policy.infer(question.request))
         self.answers.append((order, Chunk(question, actions)))

@@ -118,8 +118,7 @@ class Rollouts:
                 raise HoldError("arm", "another source has moved an arm")
             layout = self._planner.feed.layout
             self._driving = Driving(self._limbs, standings, layout, self._settings)
-            status, sent = self._status, self._driving.sent_before
-            self._planner.order = Order(status.rollout, status.prompt, sent)
+            self._planner.order = Order(self._status.rollout, self._status.prompt)
             self._since_ns, self._expired = now_ns, ""
         return self._driving
 

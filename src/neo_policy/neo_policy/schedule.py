@@ -17,10 +17,18 @@ _SEAM_M, _SEAM_RAD, _SEAM_WIDTH_M = 0.0005, 0.002, 0.00025
 _ROUNDING = 1e-6
 # The next chunk is asked for early enough to be this much later than the slowest of the last few.
 _MARGIN, _SPARE_ROWS = 1.5, 2
+# From a chunk's arrival until the commands are its own: the lead, and a short fade.
+_TAKING_HOLD_ROWS = 3
 
 
-def rows_between_requests(horizon: int, chunk: int, latency_s: float) -> int:
-    """The horizon, or fewer if a chunk would otherwise run out before the next one came."""
+def rows_between_requests(horizon: int, chunk: int, latency_s: float, anchor: str) -> int:
+    """The horizon, or fewer if a chunk would otherwise run out before the next one came.
+
+    A policy anchored to its commands waits for its last chunk to take hold. Asked sooner, it would
+    build on the one before that, and the arm would swing between two plans that never meet.
+    """
+    if anchor == "command" and latency_s:
+        horizon = max(horizon, ceil(latency_s * FPS) + _TAKING_HOLD_ROWS)
     return max(min(horizon, chunk - ceil(_MARGIN * latency_s * FPS) - _SPARE_ROWS), 1)
 
 
@@ -50,7 +58,7 @@ class Schedule:
             return False
         first = int(place)
         if self._plan is not None:
-            steps = np.arange(first, len(new))
+            steps = np.arange(first, len(new), dtype=np.float64)
             old = self._sample(steps + self._place(observed_ns, self._start_ns))
             lengths = self._seam_steps(old[0], new[first])
             shares = np.clip((steps - place + 1)[:, None, None] / lengths, 0, 1)

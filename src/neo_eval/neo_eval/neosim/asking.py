@@ -26,6 +26,7 @@ class Asker:
     horizon: int | None = None
     # How many rows before the present a request reaches.
     reach = 0
+    anchor = "measured"
 
     def __init__(self, agent: Any, stage: Stage, seed: int) -> None:
         self._agent, self.env = agent, self._env(agent, stage)
@@ -55,7 +56,7 @@ class LayoutAsker(Asker):
 
     def __init__(self, agent: Any, stage: Stage, seed: int) -> None:
         self._layout = layout = agent.layout
-        self._history, self.horizon = History(layout), layout.horizon
+        self._history, self.horizon, self.anchor = History(layout), layout.horizon, layout.anchor
         self.reach = -min((min(it.rows) for it in layout.inputs.values()), default=0)
         super().__init__(agent, stage, seed)
 

@@ -51,7 +51,8 @@ def delayed(asker: Asker, horizon: int | None, latency_s: float) -> Iterator[Act
 def _timing(asker: Asker, chunk: int, horizon: int | None, latency_s: float) -> tuple[int, int]:
     """Rows from a request to its reply, and to the next request. One is in flight at a time."""
     lag = ceil(round(latency_s * RATE_HZ, 6))
-    period = max(rows_between_requests(horizon or asker.horizon or chunk, chunk, latency_s), lag)
+    wanted = horizon or asker.horizon or chunk
+    period = max(rows_between_requests(wanted, chunk, latency_s, asker.anchor), lag)
     pause_s = (asker.env.rig.policy or Deployment()).pause_s
     if lag >= chunk or period + lag - chunk > pause_s * RATE_HZ:
         raise NeoError(
