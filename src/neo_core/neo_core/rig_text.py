@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -37,7 +38,7 @@ def name_in_rig(rig_file: Path, stream: str, key: str, file: Path, content: Docu
 
 
 def _with_key(text: str, place: Sequence[str], key: str, value: str) -> str:
-    node = yaml.compose(text, yaml.SafeLoader)
+    node: Any = yaml.compose(text, yaml.SafeLoader)
     for part in place:
         node = {name.value: inner for name, inner in node.value}[part]
     for name, old in node.value:

@@ -51,7 +51,7 @@ class View:
 
     @property
     def clock(self) -> str:
-        seconds = self.status and self.status.recording_s
+        seconds = self.status.recording_s if self.status else None
         return "" if seconds is None else "{}:{:02}".format(*divmod(int(seconds), 60))
 
     @property
@@ -66,7 +66,7 @@ class View:
 
     @property
     def is_disk_low(self) -> bool:
-        minutes = self.status and self.status.minutes_left
+        minutes = self.status.minutes_left if self.status else None
         return minutes is not None and minutes < LOW_MINUTES
 
     @property

@@ -91,13 +91,17 @@ class ForceNode(NeoNode):
         # would, short of CPU, put the tare service and the health report ever further behind.
         self._arrivals_s.append(time.monotonic())
         if not self._waiting:
-            self.executor.create_task(self._read_next)
+            self._read_soon()
         self._waiting.append(message)
+
+    def _read_soon(self) -> None:
+        assert self.executor
+        self.executor.create_task(self._read_next)
 
     def _read_next(self) -> None:
         self._read(self._waiting.popleft())
         if self._waiting:
-            self.executor.create_task(self._read_next)
+            self._read_soon()
 
     def _read(self, message: Any) -> None:
         try:

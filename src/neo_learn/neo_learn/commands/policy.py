@@ -57,7 +57,8 @@ def run(args: argparse.Namespace) -> Outcome:
                 f"{data.force_unit}; train one on fields of the same kind"
             )
         layout = inputs.layout_of(datasets, data, choices)
-        config = Config(touch=choices.touch, layout=layout, neoforce=encoder and encoder.config)
+        neoforce = encoder.config if encoder else None
+        config = Config(touch=choices.touch, layout=layout, neoforce=neoforce)
         learner = Learner(_network(config, start, encoder), data.tasks, args.shift_px)
         learner.to(settings.device).fit_normalisation(data.train)
         job = training.Job(
@@ -95,7 +96,7 @@ def _touch(args: argparse.Namespace, start: Network | None, encoder: Encoder | N
 
 def _choices(args: argparse.Namespace, touch: Touch) -> inputs.Choices:
     sides = re.fullmatch(r"(\d{1,5})[x×](\d{1,5})", args.image_size, re.IGNORECASE)
-    size = sides and checked_size([int(side) for side in sides.groups()], "--image-size")
+    size = checked_size((int(sides[1]), int(sides[2])), "--image-size") if sides else None
     if not size or min(size) < _LEAST_SIDE_PX:
         raise NeoError(f"--image-size is '{args.image_size}'; give 16x16 or more, such as 224x126")
     if not 1 <= args.horizon <= args.chunk <= MAX_ROWS:

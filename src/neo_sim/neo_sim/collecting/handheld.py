@@ -14,7 +14,7 @@ _ROOM_M = 2.0
 
 def rig_of(rig: Rig) -> Rig:
     """Its hands, without their arms and without the third view."""
-    hands = {
+    hands: dict[str, object] = {
         side: {part: hand[part] for part in _PARTS if part in hand} | {"pose": {}, "gripper": {}}
         for side, hand in rig.dump()["hands"].items()
     }

@@ -131,4 +131,5 @@ class Coverage:
 
     def _cells(self, view: View) -> NDArray[np.int64]:
         spans = [(-0.5, side - 0.5) for side in self.size]
-        return np.histogram2d(*view.pixels.T, bins=_GRID, range=spans)[0].T.astype(np.int64)
+        x, y = view.pixels.T
+        return np.histogram2d(x, y, bins=_GRID, range=spans)[0].T.astype(np.int64)
