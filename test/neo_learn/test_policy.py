@@ -93,7 +93,9 @@ def folder(tmp_path_factory):
         bag = take.write(folder / f"{name}_bag")
         assert neo("convert", bag, "--out", folder / name, "--jobs", 1, *options)[0] == 0
     encoder = EncoderConfig(width=64, layers=1, temporal_layers=1, grid=(8, 5))
-    config = Config(encoder=encoder, decoder=Stack(width=64, layers=1), prototypes=2)
+    config = Config(
+        encoder=encoder, decoder=Stack(width=64, layers=1), refiner_width=8, prototypes=2
+    )
     about = {"kind": "neoforce", "config": {"model": config.dump()}, "step": 0}
     (folder / "encoder").mkdir()
     checkpoint.write(
