@@ -182,7 +182,7 @@ def test_a_request_is_read_as_its_row_was_in_training(trained, folder, tmp_path)
         ("hand --init encoder", "is a neoforce checkpoint, not a policy one"),
         ("hand --touch none --cameras third_view", "the data has no 'third_view'"),
         ("hand --touch none --image-size 224", "give 16x16 or more"),
-        ("hand --touch none --horizon 17", "--horizon within it"),
+        ("hand --touch none --horizon 25", "--horizon within it"),
         ("arms --touch none --anchor command", "is for handheld data alone"),
     ],
 )
