@@ -9,6 +9,7 @@ FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact",
 FRESH = "observation.fresh"
 STATE = "observation.state"
 EEF_POSE = "observation.eef_pose"
+ACTION, EEF_ACTION = "action", "action.eef_pose"
 
 POSE_NAMES = ("x", "y", "z", "r00", "r10", "r20", "r01", "r11", "r21", "gripper")
 WRENCH_NAMES = ("fx", "fy", "fz", "tx", "ty", "tz")

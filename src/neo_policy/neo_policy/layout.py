@@ -16,6 +16,7 @@ from pydantic import Field, model_validator
 from neo_core.errors import NeoError
 from neo_core.images import MAX_IMAGE_SIDE
 from neo_core.schema import Document, Schema
+from neo_observe import keys
 from neo_observe.keys import (
     CONTACT,
     EEF_POSE,
@@ -28,7 +29,7 @@ from neo_observe.keys import (
     WRENCH,
 )
 
-ACTION, EEF_ACTION = "action", "action.eef_pose"
+ACTION, EEF_ACTION = keys.ACTION, keys.EEF_ACTION
 PROMPT, SEED, ACTIONS = "prompt", "seed", "actions"
 NOT_FINITE = "the reply's actions hold NaN or infinity"
 

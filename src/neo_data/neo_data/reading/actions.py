@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core import poses
+from neo_observe import keys
 
-STATE, ACTION = "observation.state", "action"
-EEF_POSE, EEF_ACTION = "observation.eef_pose", "action.eef_pose"
+STATE, ACTION = keys.STATE, keys.ACTION
+EEF_POSE, EEF_ACTION = keys.EEF_POSE, keys.EEF_ACTION
 # Of one hand's pose vector: xyz, two columns of the rotation, gripper width.
 POSE_SIZE = 10
 

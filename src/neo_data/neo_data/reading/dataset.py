@@ -17,8 +17,8 @@ from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys
 from neo_data.reading.samples import Sample, Samples
 from neo_data.reading.video import Size
+from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
 
-FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact", "force_valid"))
 RELATIVE_POSE = "observation.relative_pose"
 ANNOTATION = "annotation."
 _LEVELS = ("task", "subtask", "action", "atomic")
