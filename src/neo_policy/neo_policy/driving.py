@@ -104,13 +104,6 @@ class Driving:
             limb.arm.send_gripper(row[-1])
         self._sent.append((due_ns, action))
 
-    def _sent_before(self, time_ns: int) -> Array:
-        """The action of the row before that time's."""
-        time_ns -= 10**9 // FPS
-        action = self._planned(time_ns).reshape(len(self._limbs), -1).copy()
-        action[:, -1] = self._planned(time_ns + self._trail_ns).reshape(action.shape)[:, -1]
-        return action.ravel()
-
     def _planned(self, time_ns: int) -> Array:
         sent = self._sent
         after = min(bisect_left(sent, time_ns, key=lambda entry: entry[0]), len(sent) - 1)
@@ -132,7 +125,8 @@ class Driving:
             widths[:] = np.clip(later, 0, limb.stroke_m)
 
     def _require_near(self, chunk: Chunk, first: Array) -> None:
-        then = self._sent_before(chunk.question.observed_ns).reshape(first.shape)
+        row_before_ns = chunk.question.observed_ns - 10**9 // FPS
+        then = self._planned(row_before_ns).reshape(first.shape)
         if far := self._apart(then, first, _ASTRAY_M, _ASTRAY_RAD):
             reason = f"a chunk begins {far}'s target; actions are absolute, in metres and radians"
             raise HoldError("bad_action", reason)
