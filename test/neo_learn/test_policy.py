@@ -47,9 +47,7 @@ def test_motions_are_rotation_vectors_in_the_tool_frame_and_lead_back_to_the_tar
     assert found[5, 1, 3:6] == pytest.approx((start.inv() * end).as_rotvec(), abs=1e-4)
     shift = start.inv().apply(targets[5, 1, :3] - present[1, :3])
     assert found[5, 1, :3] == pytest.approx(shift, abs=1e-5)
-    assert absolute(found, present, present[:, 9]) == pytest.approx(
-        targets.reshape(16, 20), abs=1e-3
-    )
+    assert absolute(found, present) == pytest.approx(targets.reshape(16, 20), abs=1e-3)
 
 
 def test_no_output_of_the_network_decodes_to_more_than_was_demonstrated():

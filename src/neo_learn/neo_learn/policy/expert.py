@@ -29,7 +29,6 @@ class Expert(nn.Module):
 
     def __init__(self, size: int, width: int, layers: int) -> None:
         super().__init__()
-        self.size = size
         self.register_buffer("frequencies", torch.arange(1.0, _FREQUENCIES + 1), persistent=False)
         self.enter = nn.Linear(size + _FREQUENCIES, width)
         self.blocks = nn.ModuleList(_Block(width) for _ in range(layers))

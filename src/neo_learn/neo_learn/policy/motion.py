@@ -29,12 +29,13 @@ def motions(relative: Tensor, width_m: Tensor) -> Tensor:
     return torch.cat([hands[..., :3], turn, hands[..., 9:] - width_m[..., None, :, None]], -1)
 
 
-def absolute(motion: Array, present: Array, width_m: Array) -> Array:
+def absolute(motion: Array, present: Array) -> Array:
     """The pose vectors, (steps, hands × 10), that (steps, hands, 7) motions lead to."""
     turns = Rotation.from_rotvec(motion[..., 3:6].reshape(-1, 3)).as_matrix()
     moves = poses.from_parts(motion[..., :3], turns.reshape(*motion.shape[:-1], 3, 3))
-    targets = poses.to_vector(poses.from_vector(present.reshape(-1, POSE_SIZE)) @ moves)
-    widths_m = np.maximum(motion[..., 6:] + width_m[:, None], 0)
+    hands = present.reshape(-1, POSE_SIZE)
+    targets = poses.to_vector(poses.from_vector(hands) @ moves)
+    widths_m = np.maximum(motion[..., 6:] + hands[:, 9:], 0)
     return np.concatenate([targets, widths_m], -1).reshape(len(motion), -1)
 
 

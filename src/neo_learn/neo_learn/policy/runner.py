@@ -34,8 +34,7 @@ class Runner:
         condition = network(self._batch(observation))
         code = network.expert.sample(condition, noise, self._used.flatten(), _FLOW_STEPS)
         moves = network.code.decode(code.reshape(self._used.shape))[:, : self._hands]
-        widths_m = present[POSE_SIZE - 1 :: POSE_SIZE]
-        return {ACTIONS: motion.absolute(moves.cpu().numpy().astype(float), present, widths_m)}
+        return {ACTIONS: motion.absolute(moves.cpu().numpy().astype(float), present)}
 
     def _batch(self, observation: Request) -> dict[str, torch.Tensor]:
         arrays = {key: observation[key] for key in self.layout.inputs}
