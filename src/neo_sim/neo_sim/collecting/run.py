@@ -59,15 +59,11 @@ def collect(
 def _attempts(
     stage: Stage, manner: Manner, seeds_left: range, writer: DatasetWriter, engine: Engine
 ) -> Generator[Attempt, None, None]:
-    candidates = [
-        seed
-        for seed in seeds_left
-        if not (writer.deleted and source_hash(stage, manner, seed) in writer.deleted)
-    ]
     known = {digest: index for index, digest in enumerate(writer.sources)}
-    present = (
-        {seed: known.get(source_hash(stage, manner, seed)) for seed in candidates} if known else {}
-    )
+    is_new = not (known or writer.deleted)
+    digests = {seed: "" if is_new else source_hash(stage, manner, seed) for seed in seeds_left}
+    candidates = [seed for seed in seeds_left if digests[seed] not in writer.deleted]
+    present = {seed: known.get(digests[seed]) for seed in candidates}
     missing = [seed for seed in candidates if present.get(seed) is None]
     jobs = [Job(stage, manner, seed, writer.new_draft_folder()) for seed in missing]
     with closing(engine.map(demonstrate, jobs)) as results:
