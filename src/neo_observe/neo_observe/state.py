@@ -1,6 +1,6 @@
 """Poses, joints and widths at the rows' times, and the state and action vectors made of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -97,7 +97,29 @@ def actions(rig: Rig, signals: Mapping[str, Signal]) -> dict[str, Column]:
         sent = signals.get(name.replace("/", "/command/", 1))
         following = np.concatenate([measured.values[1:], measured.values[-1:]])
         wanted[name] = sent.values if sent else following
+    for side, order in command_orders(rig).items():
+        wanted[f"{side}/joint_states"] = wanted[f"{side}/joint_states"][:, order]
     return _vectors(rig, wanted, "action", "action.eef_pose")
+
+
+def command_orders(rig: Rig) -> dict[str, list[int]]:
+    """Of the hands whose command lists the joints in another order than they are measured in."""
+    sent = {side: hand.command and hand.command.joint_states for side, hand in rig.hands.items()}
+    return {
+        side: order
+        for side, joints in sent.items()
+        if joints and (order := command_order(rig.hands[side].joint_names, joints.names))
+    }
+
+
+def command_order(measured: Sequence[str], sent: Sequence[str]) -> list[int] | None:
+    """Where each measured joint is in the command, or None if each is in its own place.
+
+    Names that the two do not share, such as a leader arm's, are paired in order.
+    """
+    others = (slot for slot, name in enumerate(sent) if name not in measured)
+    order = [sent.index(name) if name in sent else next(others) for name in measured]
+    return None if order == sorted(order) else order
 
 
 def column_names(rig: Rig) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -37,17 +37,10 @@ def _joint_order(layout: Layout, rig: Rig) -> str | None:
     """Names that are not the rig's say nothing of the order."""
     if layout.action.key != ACTION:
         return None
-    if _is_shuffled(names := layout.action.names or (), column_names(rig)[0]):
+    names, ours = layout.action.names or (), column_names(rig)[0]
+    if names != ours and sorted(names) == sorted(ours):
         return f"it gives {', '.join(names)}; list the rig's joint_states.names in that order"
-    for side, hand in rig.hands.items():
-        sent = hand.command.joint_states if hand.command else None
-        if sent and _is_shuffled(sent.names, hand.joint_names):
-            return f"it gives joints, and hands.{side} orders them differently under `command`"
     return None
-
-
-def _is_shuffled(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    return one != other and sorted(one) == sorted(other)
 
 
 def _units(layout: Layout, rig: Rig) -> str | None:

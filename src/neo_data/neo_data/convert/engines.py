@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from neo_core.errors import NeoError
 from neo_data.bags import Bag
-from neo_data.convert.episode import Options, build
+from neo_data.convert.building import build
+from neo_data.convert.episode import Options
 from neo_data.layout import Layout
 from neo_data.writing import Draft
 

@@ -1,7 +1,7 @@
-"""One bag to a draft of its episode. Every engine runs this same function."""
+"""A scanned take as an episode: its rows, its cameras and what is wrong with it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,15 @@ from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.images import Picture
-from neo_core.rig import FINGERS, Rig
+from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
 from neo_core.take import TAKE_TOPIC, Take
 from neo_data.bags import Bag
 from neo_data.convert import gels, measurements, plausible, timeline
 from neo_data.convert.findings import Finding, as_records, spans
-from neo_data.convert.footage import Camera, film
-from neo_data.convert.scan import Scan, Scanned, blaming, scanned
-from neo_data.layout import Layout, read_json
+from neo_data.convert.footage import Camera
+from neo_data.convert.scan import Scan, Scanned, blaming
 from neo_data.writing import Draft, Force, Video
-from neo_data.writing.deleted import read_deleted
-from neo_data.writing.lerobot import read_rows
-from neo_data.writing.writer import read_sources
 from neo_force.converter import Converter
 from neo_force.signature import signature
 from neo_observe import align, keys, state
@@ -32,6 +28,8 @@ from neo_observe.eye import Eye
 from neo_observe.state import Column
 
 Flags = NDArray[np.bool_]
+# In the record, where the command lists the joints in another order than the action does.
+REORDERED = "actions_reordered"
 
 
 @dataclass(frozen=True)
@@ -60,41 +58,8 @@ def choose_rig(rig: Rig | None, take: Take | None) -> Rig:
     raise NeoError("carries no rig; give --rig, which `neo convert --suggest-rig` can draft")
 
 
-def build(
-    bag: Bag,
-    options: Options,
-    dataset: Layout,
-    folder: Path,
-    threads: int,
-    advance: Callable[[float], None],
-) -> Draft | None:
-    """None when there is nothing to do for this bag. The draft's files go in `folder`."""
-    take = read_take(bag)
-    rig = _with_sensor(choose_rig(options.rig, take), options.sensor)
-    folder.mkdir(parents=True)
-    with scanned(bag, rig, folder) as scan:
-        sources = read_sources(dataset)
-        is_deleted = bag.digest not in sources and bag.digest in read_deleted(dataset)
-        if is_deleted or (bag.digest in sources) != options.recompute_force:
-            return None
-        task = options.task or (take.task if take else "")
-        if not task.strip() and not options.recompute_force:
-            raise NeoError("carries no task; give --task")
-        episode = Episode(rig, scan, folder, options)
-        draft = episode.draft
-        draft.check_fits(dataset, any_force=options.recompute_force)
-        if options.recompute_force:
-            _check_same_rows(draft, dataset, sources.index(bag.digest))
-        film(bag, episode.cameras, threads, advance)
-        scan.findings += losses(bag, take, scan)
-        draft.record.update(
-            source={"path": _text(str(bag.path.absolute())), "hash": bag.digest},
-            task=_text(task),
-            labels=take.labels if take else {},
-            report=_json(scan.report),
-        )
-        episode.finish()
-    return draft
+def report_of(scan: Scan) -> Any:
+    return _json(scan.report)
 
 
 def _json(text: str | None) -> Any:
@@ -104,25 +69,6 @@ def _json(text: str | None) -> Any:
         return None
 
 
-def _text(name: str) -> str:
-    """A file name or an argument may hold bytes that are not UTF-8."""
-    return name.encode(errors="replace").decode()
-
-
-def _with_sensor(rig: Rig, sensor: SensorProfile | None) -> Rig:
-    if sensor is None:
-        return rig
-    hands = {}
-    for side, hand in rig.hands.items():
-        fingers = {name: finger for name in FINGERS if (finger := getattr(hand, name))}
-        # The device is not used here, and would keep the rig from naming a simulated profile.
-        change = {"sensor": sensor} | ({"device": None} if sensor.simulated else {})
-        hands[side] = hand.model_copy(
-            update={name: finger.model_copy(update=change) for name, finger in fingers.items()}
-        )
-    return rig.model_copy(update={"hands": hands})
-
-
 def _checked_converter(sensor: SensorProfile | None, reference: Picture) -> Converter:
     try:
         return Eye(sensor).tare(reference)
@@ -130,30 +76,11 @@ def _checked_converter(sensor: SensorProfile | None, reference: Picture) -> Conv
         raise NeoError(f"{error} (--no-force converts it without force fields)") from None
 
 
-def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:
-    def timing(rig: dict[str, Any]) -> list[tuple[str, float]]:
-        return [(s.topic, s.source.latency_s) for s in Rig.parse(rig, "its rig").streams()]
-
-    times_ns = read_rows(dataset.frames(episode))["time_ns"]
-    old_rig = read_json(dataset.record(episode))["rig"]
-    same_rows = np.array_equal(times_ns, draft.frames["time_ns"])
-    same_rows = same_rows and all(
-        np.allclose(stored, draft.columns[key].values, atol=1e-6)
-        for key, stored in read_rows(dataset.data(episode)).items()
-        if key.startswith((keys.STATE, keys.EEF_POSE, "action"))
-    )
-    if not same_rows or timing(old_rig) != timing(draft.record["rig"]):
-        raise NeoError(
-            f"this rig gives other rows than episode {episode} has; change only its sensor "
-            "profiles, or convert to a new dataset"
-        )
-
-
 def losses(bag: Bag, take: Take | None, scan: Scan) -> Iterator[Finding]:
     yield from (Finding("bag", loss) for loss in bag.losses)
     if take and scan.report is None:
         yield Finding("bag", "the recorder did not close this take, so its end may be missing")
-    elif reason := (_json(scan.report) or {}).get("interrupted"):
+    elif reason := (report_of(scan) or {}).get("interrupted"):
         yield Finding("bag", f"the take was interrupted: {reason}")
 
 
@@ -171,7 +98,10 @@ class Episode:
         }
         plausible.check(scan, self._signals)
         columns = state.states(rig, self._signals) | state.actions(rig, self._signals)
-        record = {"source": {}, "task": "", "rig": rig.dump(), "force": {}, "gels": {}}
+        record: dict[str, Any] = {"source": {}, "task": "", "rig": rig.dump()}
+        record |= {"force": {}, "gels": {}}
+        if state.command_orders(rig):
+            record[REORDERED] = True
         self.draft = Draft(rig.embodiment, columns, {}, record, frames={"time_ns": times})
         self.cameras = [self._camera(i) for i in scan.streams.values() if i.stream.is_image]
         fresh = np.zeros((len(times), len(scan.streams)), bool)

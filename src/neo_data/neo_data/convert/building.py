@@ -1,0 +1,122 @@
+"""One bag to a draft that fits its dataset. Every engine runs this same function."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neo_core.errors import NeoError
+from neo_core.rig import FINGERS, Rig
+from neo_core.sensor import SensorProfile
+from neo_data.bags import Bag
+from neo_data.convert.episode import (
+    REORDERED,
+    Episode,
+    Options,
+    choose_rig,
+    losses,
+    read_take,
+    report_of,
+)
+from neo_data.convert.footage import film
+from neo_data.convert.scan import scanned
+from neo_data.layout import Layout, read_json
+from neo_data.writing import Draft
+from neo_data.writing.deleted import read_deleted
+from neo_data.writing.lerobot import read_rows
+from neo_data.writing.writer import read_sources
+from neo_observe import keys, state
+
+
+def build(
+    bag: Bag,
+    options: Options,
+    dataset: Layout,
+    folder: Path,
+    threads: int,
+    advance: Callable[[float], None],
+) -> Draft | None:
+    """None when there is nothing to do for this bag. The draft's files go in `folder`."""
+    take = read_take(bag)
+    rig = _with_sensor(choose_rig(options.rig, take), options.sensor)
+    folder.mkdir(parents=True)
+    with scanned(bag, rig, folder) as scan:
+        sources = read_sources(dataset)
+        is_deleted = bag.digest not in sources and bag.digest in read_deleted(dataset)
+        if is_deleted or (bag.digest in sources) != options.recompute_force:
+            return None
+        task = options.task or (take.task if take else "")
+        if not task.strip() and not options.recompute_force:
+            raise NeoError("carries no task; give --task")
+        episode = Episode(rig, scan, folder, options)
+        draft = episode.draft
+        draft.check_fits(dataset, any_force=options.recompute_force)
+        if sources:
+            _check_action_order(dataset, len(sources) - 1)
+        if options.recompute_force:
+            _check_same_rows(draft, dataset, sources.index(bag.digest))
+        film(bag, episode.cameras, threads, advance)
+        scan.findings += losses(bag, take, scan)
+        draft.record.update(
+            source={"path": _text(str(bag.path.absolute())), "hash": bag.digest},
+            task=_text(task),
+            labels=take.labels if take else {},
+            report=report_of(scan),
+        )
+        episode.finish()
+    return draft
+
+
+def _text(name: str) -> str:
+    """A file name or an argument may hold bytes that are not UTF-8."""
+    return name.encode(errors="replace").decode()
+
+
+def _with_sensor(rig: Rig, sensor: SensorProfile | None) -> Rig:
+    if sensor is None:
+        return rig
+    hands = {}
+    for side, hand in rig.hands.items():
+        fingers = {name: finger for name in FINGERS if (finger := getattr(hand, name))}
+        # The device is not used here, and would keep the rig from naming a simulated profile.
+        change = {"sensor": sensor} | ({"device": None} if sensor.simulated else {})
+        hands[side] = hand.model_copy(
+            update={name: finger.model_copy(update=change) for name, finger in fingers.items()}
+        )
+    return rig.model_copy(update={"hands": hands})
+
+
+def _check_action_order(dataset: Layout, episode: int) -> None:
+    """Earlier releases stored commanded joints in the command's order, under the measured names."""
+    record = read_json(dataset.record(episode))
+    hands = record.get("rig", {}).get("hands", {}).values()
+    if not record.get(REORDERED) and any(map(_is_reordered, hands)):
+        raise NeoError(
+            f"{dataset.root} holds its actions in the order of its rig's command.joint_states, "
+            "under the names of other joints; convert all its bags to a new dataset"
+        )
+
+
+def _is_reordered(hand: dict[str, Any]) -> bool:
+    sent = (hand.get("command") or {}).get("joint_states")
+    return bool(sent and state.command_order(hand["joint_states"]["names"], sent["names"]))
+
+
+def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:
+    def timing(rig: dict[str, Any]) -> list[tuple[str, float]]:
+        return [(s.topic, s.source.latency_s) for s in Rig.parse(rig, "its rig").streams()]
+
+    times_ns = read_rows(dataset.frames(episode))["time_ns"]
+    old_rig = read_json(dataset.record(episode))["rig"]
+    same_rows = np.array_equal(times_ns, draft.frames["time_ns"])
+    same_rows = same_rows and all(
+        np.allclose(stored, draft.columns[key].values, atol=1e-6)
+        for key, stored in read_rows(dataset.data(episode)).items()
+        if key.startswith((keys.STATE, keys.EEF_POSE, "action"))
+    )
+    if not same_rows or timing(old_rig) != timing(draft.record["rig"]):
+        raise NeoError(
+            f"this rig gives other rows than episode {episode} has; change only its sensor "
+            "profiles, or convert to a new dataset"
+        )
