@@ -71,7 +71,7 @@ def convert(
         ) from None
 
 
-def is_left_out(bag: Bag, options: Options) -> bool:
+def _is_left_out(bag: Bag, options: Options) -> bool:
     with suppress(NeoError):  # Damaged marks fail the bag when it is added.
         return not options.trials and bool(read_marks(bag.path).get(TRIAL_LABEL))
     return False
@@ -141,7 +141,7 @@ class _Run:
         digest = recalled(self._writer.layout, bag)
         if self._options.recompute_force:
             return None
-        if is_left_out(bag, self._options) and digest not in self._episodes:
+        if _is_left_out(bag, self._options) and digest not in self._episodes:
             return Result(str(bag.path), "trial", message="is a NeoReal trial; --trials adds those")
         return self._known(bag, digest)
 

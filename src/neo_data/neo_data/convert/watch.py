@@ -19,17 +19,19 @@ from neo_data.convert.engines import Built, Job, Results, cause_of
 from neo_data.convert.episode import Options
 from neo_data.convert.following import discarded_beside
 from neo_data.convert.memo import recalled
-from neo_data.convert.run import Result, convert, is_left_out
+from neo_data.convert.run import Result, convert
 from neo_data.layout import Layout
 from neo_data.writing import DatasetWriter
-from neo_data.writing.deleted import read_deleted
-from neo_data.writing.writer import read_sources
 
 POLL_S = 1.0
 # How long a bag's files must stay as they are. No lock tells of a copy or a recording that comes
 # from another computer, so a bag without its closing metadata gets much longer.
 QUIET_S, UNCLOSED_QUIET_S = 1.0, 60.0
 RETRY_S = 60.0
+
+
+class _NotBuiltError(Exception):
+    """The conversion asks for a draft, which is to be built with the dataset unlocked."""
 
 
 @dataclass
@@ -169,20 +171,24 @@ class Watcher:
 
     def _convert(self, bag: Bag, folder: _Folder) -> Result | None:
         """None if its files changed meanwhile, which the next scan will see."""
-        layout, place = self._layout, bag.files[0].parent if bag.files else bag.path
-        built, sizes = Built(recalled(layout, bag)), _sizes(bag)
-
-        def engine(jobs: Sequence[Job], *_: object) -> Results:
-            yield from (built for _ in jobs)
-
+        place, sizes = bag.files[0].parent if bag.files else bag.path, _sizes(bag)
         shutil.rmtree(self._work / "draft", ignore_errors=True)
-        is_known = built.digest in {*read_sources(layout), *read_deleted(layout)}
-        if not is_known and not is_left_out(bag, self._options):
-            built = self._build(Job(bag, self._options, layout, self._work / "draft"))
-            if not place.exists() or _sizes(bag) != sizes:
-                folder.files = None
-                return None
-        (result,) = convert([bag], layout.root, self._options, engine=engine)
+        with suppress(_NotBuiltError):
+            return self._offer(bag, None)
+        built = self._build(Job(bag, self._options, self._layout, self._work / "draft"))
+        if not place.exists() or _sizes(bag) != sizes:
+            folder.files = None
+            return None
+        return self._offer(bag, built)
+
+    def _offer(self, bag: Bag, built: Built | None) -> Result:
+        def engine(jobs: Sequence[Job], *_: object) -> Results:
+            for _job in jobs:
+                if built is None:
+                    raise _NotBuiltError
+                yield built
+
+        (result,) = convert([bag], self._layout.root, self._options, engine=engine)
         return result
 
 
