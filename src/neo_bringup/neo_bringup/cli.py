@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from importlib import import_module
 
@@ -59,6 +60,8 @@ def _overview() -> str:
 
 def _run(verb: str, argv: list[str]) -> int:
     name, text = VERBS[verb]
+    # NumPy, SciPy and OpenCV each start a thread a core as they load, and those only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     module = import_module(name)
     parser = argparse.ArgumentParser(f"neo {verb}", description=text)
     module.add_arguments(parser)

@@ -9,10 +9,8 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.pixels import MAX_IMAGE_SIDE, Gray
 
-Gray = NDArray[np.uint8]
-
-MAX_IMAGE_SIDE = 8192
 _START, _SCAN, _END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _PNG = b"\x89PNG"
 
@@ -160,7 +158,7 @@ def _raw(picture: Picture, width: int, height: int) -> av.VideoFrame:
 def _converted(pixels: NDArray[np.uint8], encoding: str) -> NDArray[Any]:
     if (code := _ENCODINGS[encoding][1]) is None:
         return pixels
-    import cv2  # Late, since every reader of a rig loads this module.
+    import cv2  # Late, since JPEG streams never need it.
 
     try:
         return cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{code}"))

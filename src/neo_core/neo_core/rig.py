@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 from neo_core.arm_setup import ArmSetup
 from neo_core.devices import CameraDevice, EncoderDevice, TrackerDevice, UvcCamera
 from neo_core.errors import NeoError
-from neo_core.images import MAX_IMAGE_SIDE
 from neo_core.inputs import Gello, PublishedJoints, Teleop, Topic
-from neo_core.poses import Transform
+from neo_core.pixels import MAX_IMAGE_SIDE
+from neo_core.poses import Mount, Transform
 from neo_core.schema import SHIPPED, Document, Schema, suggest
 from neo_core.sensor import SensorProfile
 
@@ -85,7 +85,7 @@ class Finger(Camera):
     # Of the gel that is fitted. Without it, Neo makes one from the gel's pattern.
     gel_serial: str | None = Field(default=None, min_length=1, max_length=64)
     # With the gripper closed. Opening moves the pad by half the width along its own z.
-    pose_in_tool: Transform | None = None
+    pose_in_tool: Mount | None = None
 
     @model_validator(mode="after")
     def _real_profile_for_real_camera(self) -> Self:
@@ -151,7 +151,7 @@ class Hand(Schema):
     # The rest is for arms.
     joint_states: Joints | None = None
     command: Command | None = None
-    flange_to_tool: Transform | None = None
+    flange_to_tool: Mount | None = None
     base_in_world: Transform | None = None
     arm: ArmSetup | None = None
     teleop: Teleop | None = None

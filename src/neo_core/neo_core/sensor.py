@@ -10,12 +10,15 @@ import numpy as np
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from neo_core.errors import NeoError
-from neo_core.images import Gray, JpegDecoder, luma
-from neo_core.schema import Document, FilePath, Schema
+from neo_core.pixels import MAX_IMAGE_SIDE, Gray
+from neo_core.schema import Document, FilePath, Schema, refused_in_files
 
-Side = Annotated[int, Field(ge=32, le=8192)]
+Side = Annotated[int, Field(ge=32, le=MAX_IMAGE_SIDE)]
 # The limits catch millimetres and megapascals, which would give wrong newtons in silence.
 Metres = Annotated[float, Field(gt=0, le=1)]
+Pascals = Annotated[
+    float, refused_in_files(lambda it: it < 1000, "is under 1 kPa; write 150 kPa as 150000")
+]
 Row = tuple[float, float, float]
 Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3, max_length=1000)]
 
@@ -26,7 +29,7 @@ class Gel(Schema):
     # Width and height of the unloaded surface that the rectified image covers.
     view_m: tuple[Metres, Metres]
     thickness_m: float = Field(gt=0, le=0.1)
-    youngs_modulus_pa: float = Field(ge=100)
+    youngs_modulus_pa: Pascals = Field(ge=100)
     poisson_ratio: float = Field(0.48, ge=0, lt=0.5)
     # From the contact surface.
     camera_distance_m: Metres
@@ -80,6 +83,8 @@ class SensorProfile(Document):
     def reference(self) -> Gray | None:
         if self.reference_jpeg is None:
             return None
+        from neo_core.images import JpegDecoder, luma  # Late, as FFmpeg is slow to load.
+
         return luma(JpegDecoder()(base64.b64decode(self.reference_jpeg)))
 
     def with_reference(self, jpeg: bytes) -> Self:
