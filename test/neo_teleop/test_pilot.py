@@ -149,6 +149,36 @@ def test_a_press_stops_a_policy_even_if_it_cannot_take_the_arm(is_refused):
     assert (operator.shift_m[2] < -0.005) != is_refused
 
 
+def test_a_refused_press_stops_a_policy_that_has_sent_nothing_yet():
+    operator = Operator("ur5e", {"input": "gamepad"})
+    bridge = operator.cell.bridge
+    bridge.enable()
+    operator.press(DOWN)
+    operator.run(0.3, lambda _: (bridge.target_gripper(Origin("policy-1"), 0.0), DOWN)[1])
+    assert operator.cell.status.mode == "disabled"
+    assert operator.cell.command_width_m > 0.084
+
+
+@pytest.mark.parametrize(("kind", "motion"), [("gamepad", STILL), ("pose", tracked())])
+def test_an_arm_that_is_taken_at_speed_stays_where_it_has_braked(kind, motion):
+    operator = Operator("ur5e", {"input": kind})
+    cell, home = operator.cell, operator.cell.joints
+
+    def swing(share):
+        q = home + 1.2 * 0.6 * share * np.eye(6)[0]
+        cell.bridge.target_joints(Origin("policy-1"), cell.kinematics.names, q)
+        return motion
+
+    cell.bridge.enable()
+    operator.run(0.6, swing, held=False)
+    taken = len(cell.commands)
+    operator.run(1.5, motion)
+    pan = np.array(cell.commands)[taken:, 0]
+    assert operator.pilot.driving
+    assert pan.max() - pan[0] > 0.1
+    assert pan.max() - pan[-1] < 0.003
+
+
 def test_a_press_does_not_hand_the_arm_to_a_source_that_was_already_sending():
     operator = Operator("ur5e", {"input": "gamepad"})
     cell, take_over = operator.cell, operator.cell.take_over

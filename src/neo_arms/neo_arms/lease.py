@@ -46,7 +46,7 @@ def absence(arm: ArmLink) -> str:
 
 
 class Lease:
-    """It never disables an arm that another source has enabled.
+    """It never disables an arm that another source drives.
 
     An `operator`'s lease takes the arm from a policy, and from nothing else.
     """
@@ -99,8 +99,11 @@ class Lease:
         return self._granted
 
     def stop_policy(self) -> None:
-        """For an operator who cannot have the arm just now, and still wants it to stop."""
-        if self._arm.status and kind_of(self._arm.status.owner) == POLICY:
+        """For an operator who cannot have the arm just now, and still wants it to stop.
+
+        An arm with no owner may be a policy's that has not sent its first target.
+        """
+        if self._arm.status and kind_of(self._arm.status.owner) in (POLICY, ""):
             self._arm.enable(False)
 
     def release(self) -> Any:

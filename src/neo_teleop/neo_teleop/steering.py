@@ -1,5 +1,7 @@
 """How each kind of input becomes targets, from the moment at which the arm is taken."""
 
+from math import acos, dist
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -23,6 +25,12 @@ _INTENT_M = 0.002
 
 def _heading(angle_rad: float) -> Array:
     return Rotation.from_rotvec([0, 0, angle_rad]).as_matrix()
+
+
+def _resting_pose(arm: ArmLink) -> Array:
+    """The command under which it will stand. An arm that is taken at speed is still braking."""
+    standing = arm.status and arm.status.standing
+    return poses.from_vector(standing.pose) if standing else arm.command_pose
 
 
 class Steering:
@@ -83,12 +91,13 @@ class Jogging(Steering):
                 "let go of it, or correct `layout`"
             )
         super().start(arm)
-        self._target, self._width_m = arm.command_pose, arm.command_width_m
+        self._target, self._width_m = _resting_pose(arm), arm.command_width_m
 
     def move(self, arm: ArmLink, elapsed_s: float) -> None:
         shift, turn = self._motion.reshape(2, 3) * self._speeds * elapsed_s @ self._facing.T
         rotation = Rotation.from_rotvec(turn).as_matrix() @ self._target[:3, :3]
-        self._target = _near(poses.from_parts(self._target[:3, 3] + shift, rotation), arm)
+        wanted = poses.from_parts(self._target[:3, 3] + shift, rotation)
+        self._target = _near(wanted, self._target, arm.command_pose)
         arm.send_pose(self._target)
 
     def grip(self, arm: ArmLink, grip: float, elapsed_s: float) -> None:
@@ -103,15 +112,22 @@ class Jogging(Steering):
             arm.send_gripper(self._width_m)
 
 
-def _near(target: Array, arm: ArmLink) -> Array:
-    """Pulled back toward the command, so that a blocked target stores up no motion."""
-    sent = arm.command_pose
-    ahead_m = float(np.linalg.norm(target[:3, 3] - sent[:3, 3]))
-    xyz = sent[:3, 3] + (target[:3, 3] - sent[:3, 3]) * _LEAD_M / max(ahead_m, _LEAD_M)
-    ahead_rad = np.arccos(np.clip((np.vdot(sent[:3, :3], target[:3, :3]) - 1) / 2, -1, 1))
-    if ahead_rad > _LEAD_RAD:
-        target = poses.interpolate(sent, target, _LEAD_RAD / ahead_rad)
+def _near(target: Array, last: Array, sent: Array) -> Array:
+    """Pulled back toward the command, so that a blocked target stores up no motion.
+
+    It may stay as far ahead as the last one is, which is where a braking arm will stop.
+    """
+    (ahead_m, ahead_rad), (last_m, last_rad) = _lead(target, sent), _lead(last, sent)
+    most_m, most_rad = max(_LEAD_M, last_m), max(_LEAD_RAD, last_rad)
+    xyz = sent[:3, 3] + (target[:3, 3] - sent[:3, 3]) * most_m / max(ahead_m, most_m)
+    if ahead_rad > most_rad:
+        target = poses.interpolate(sent, target, most_rad / ahead_rad)
     return poses.from_parts(xyz, target[:3, :3])
+
+
+def _lead(target: Array, sent: Array) -> tuple[float, float]:
+    cosine = (np.vdot(sent[:3, :3], target[:3, :3]) - 1) / 2
+    return dist(target[:3, 3], sent[:3, 3]), acos(min(max(cosine, -1), 1))
 
 
 class Clutching(Steering):
@@ -133,7 +149,7 @@ class Clutching(Steering):
 
     def start(self, arm: ArmLink) -> None:
         super().start(arm)
-        self._target, self._after_gap = arm.command_pose, True
+        self._target, self._after_gap = _resting_pose(arm), True
         if self._teleop.heading_deg is None and self._teleop.input == "tacumi":
             turn = self._target[:3, :3] @ self._pose()[:3, :3].T
             self._facing = _heading(np.arctan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1]))
