@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from neo_arms.body import gap_m
 from neo_arms.kinematics import Kinematics
+from neo_arms.status import RELEASED
 from neo_arms.targets import Origin
 from support.bench_arm import ARMS, TELEOP, BenchArm, rig_with
 
@@ -72,7 +73,7 @@ class Source:
         pass
 
     def release(self, _):
-        self.arm.bridge.hold("released")
+        self.arm.bridge.hold(RELEASED)
 
 
 @pytest.mark.parametrize("name", ARMS)

@@ -4,6 +4,7 @@ import pytest
 from neo_arms import homing
 from neo_arms.bridge import SLOW_RAD_S
 from neo_arms.fence import Fence
+from neo_arms.status import ON_REQUEST, RELEASED
 from neo_arms.targets import Origin
 from neo_core.errors import NeoError
 from support.bench_arm import ARMS, TELEOP, BenchArm, rig_with
@@ -218,7 +219,7 @@ def test_a_second_source_is_ignored_and_cannot_keep_the_arm_alive():
 
 def test_enabling_again_while_stopping_is_smooth():
     arm, _ = moving()
-    arm.bridge.hold("released")
+    arm.bridge.hold(RELEASED)
     arm.run(0.05)
     arm.bridge.enable()
     arm.run(0.5, sweep(arm))
@@ -390,7 +391,7 @@ def test_homing_stops_at_the_fence_and_on_request():
         arm.bridge.home([home])
     arm.bridge.home([arm.q.copy(), home])
     arm.run(0.2)
-    arm.bridge.hold("asked")
+    arm.bridge.hold(ON_REQUEST)
     arm.run(1)
     assert arm.q[0] > 0.3
     arm.bridge.home([arm.q.copy(), home])

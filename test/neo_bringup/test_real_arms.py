@@ -65,10 +65,8 @@ class Arm(Cell):
             for _ in range(round(1 / 25 / self.bridge.period_s)):
                 self.step()
             if not self.bridge.enabled:
-                reason = f"left: the arm holds: {self.status.reason}"
-                return blame(
-                    Status(state="held", cause="arm", reason=reason, steps=9), [self.status]
-                )
+                policy = Status(state="held", cause="arm", arm_cause=self.status.cause, steps=9)
+                return blame(policy, [self.status])
             if verdict := detector.check(now_s, {"left": self.gauge.read(self, target)}):
                 return verdict
         return None
@@ -150,7 +148,17 @@ def test_the_policy_nodes_own_stops_are_laid_at_the_right_door():
     assert {ending(cause=it) for it in ("server", "late_chunk", "stale")} == {"rig_fault"}
     assert ending(state="taken_over") == ending(state="idle") == "takeover"
     # An arm that could not even be enabled has met nothing.
-    assert ending(cause="arm", reason="the program is not running", steps=0) == "rig_fault"
+    assert ending(cause="arm", arm_cause="halted", steps=0) == "rig_fault"
+    assert ending(cause="arm_behind") == "stuck"
+
+
+def test_a_stop_is_told_by_its_code_whatever_its_words():
+    def ending(arm_cause, reason):
+        held = Status(state="held", cause="arm", arm_cause=arm_cause, reason=reason, steps=9)
+        return blame(held, []).ending
+
+    assert ending("unheard", "no joint states on /jumped/joint_states") == "rig_fault"
+    assert ending("force", "pushed") == "collision"
 
 
 @pytest.mark.parametrize("name", [*ARMS, "piper_dual", "arx_x5_dual"])

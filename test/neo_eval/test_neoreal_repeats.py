@@ -101,7 +101,7 @@ def test_five_minutes_are_allowed():
 
 def test_a_hand_may_wait_for_the_other_but_not_for_good():
     away = poses.from_parts([0.1, 0, 0], np.eye(3))
-    arm = {"right": Reading(np.eye(4), OPEN, away, "joint1", 1.0, 0.0, 0.1, "the other arm")}
+    arm = {"right": Reading(np.eye(4), OPEN, away, "joint1", 1.0, 0.0, 0.1, "other_arm")}
     detector = Detector(Limits())
     assert [detector.check(now_s, arm) for now_s in (0, 0.1, 2.9)] == [None] * 3
     assert detector.check(3.2, arm).ending == "collision"

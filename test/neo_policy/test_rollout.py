@@ -105,7 +105,7 @@ def test_anchored_to_its_commands_a_policy_keeps_its_pace_and_cannot_wind_up():
     assert (site.sent[-1][1] - end)[2, 3] < 0.04
     site.policy.reply = lambda actions: actions + 0.1 * np.eye(10)[2]
     site.run(1.2)
-    assert site.status.cause == "arm"
+    assert site.status.cause == "arm_behind"
     assert "cannot follow" in site.status.reason
 
 
@@ -244,6 +244,7 @@ def test_a_stop_by_the_bridge_ends_the_rollout():
         "arm",
         "left: the arm holds: disabled on request",
     )
+    assert site.status.arm_cause == "request"
     assert_stays(site, "held")
 
 

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import Float32
 
+from neo_arms.status import Stop
 from neo_arms.targets import Origin
 from neo_core import poses
 from neo_core.drivers import Fault, Sample
@@ -91,7 +92,7 @@ def test_after_any_stop_only_a_new_press_moves_the_arm(ending):
     operator.press(STILL)
     operator.run(0.3, FORWARD)
     if ending == "bridge":
-        operator.cell.bridge.hold("an external force of 50 N", fault=True)
+        operator.cell.bridge.hold(Stop("force", "an external force of 50 N"))
     motion = {"silence": None, "nan": STILL * np.nan}.get(ending, FORWARD)
     operator.run(0.22, motion, held=ending != "release")
     assert not operator.cell.status.enabled

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from neo_arms.status import Stop
 from neo_core import poses
 from neo_core.errors import NeoError
 from neo_data.reading.catalog import Catalog
@@ -178,7 +179,7 @@ def test_a_stop_by_the_bridge_ends_the_replay_and_is_told():
 
     def collide(player):
         if player.played_s > 0.5:
-            cell.bridge.hold("an external force of 50 N", fault=True)
+            cell.bridge.hold(Stop("force", "an external force of 50 N"))
 
     with pytest.raises(NeoError, match=r"after 0.5 s: left: the arm holds: an external force"):
         play(cell, shown(stroke()), each=collide)

@@ -9,8 +9,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from neo_arms import adapters, words
+from neo_arms import adapters
 from neo_arms.bridge import Bridge
+from neo_arms.status import ON_REQUEST
 from neo_arms.targets import Origin
 from neo_core import poses
 from neo_core.errors import NeoError
@@ -110,7 +111,7 @@ class Cell:
     def enable(self, on, for_operator=False):
         future, answer = Future(), SimpleNamespace(success=True, message="")
         try:
-            self.bridge.enable(for_operator) if on else self.bridge.hold(words.ON_REQUEST)
+            self.bridge.enable(for_operator) if on else self.bridge.hold(ON_REQUEST)
         except NeoError as error:
             answer.success, answer.message = False, str(error)
         future.set_result(answer)

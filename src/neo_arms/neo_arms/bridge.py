@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neo_arms import words
+from neo_arms.collisions import DRIVER_LAG_S, Collision, Collisions
 from neo_arms.description import setup_of
 from neo_arms.fence import Fence
 from neo_arms.grip import Grip
 from neo_arms.kinematics import Kinematics
 from neo_arms.limiter import Limiter
 from neo_arms.senses import Senses
-from neo_arms.status import POLICY, Mode, Standing, Status, kind_of
+from neo_arms.status import ASKED_FOR, POLICY, Limit, Mode, Standing, Status, Stop, kind_of
 from neo_arms.targets import Origin, RejectedError, Targets, check_gripper
 from neo_core.errors import NeoError
 from neo_core.poses import Array, to_vector
@@ -32,10 +32,8 @@ _READY_S = 30.0
 # An arm at rest this near its last command is sagging under it, and has not been moved.
 _SAG_RAD = 0.03
 _SETTLE_S = 0.5
-_DRIVER_LAG_S = 0.05
 _PAST_LIMIT_RAD = 0.1
-# An arm that is enabled while pressed against something may press this much harder.
-_FORCE_SLACK_N = 5.0
+_STUCK_SHUT = Stop("gripper", "the gripper does not open; check arm.gripper's closed and open")
 
 
 class Command(NamedTuple):
@@ -67,14 +65,14 @@ class Bridge:
         self.grip = Grip(self.arm.gripper, self.setup, gels)
         self.mode: Mode = "disabled"
         self._clock = clock
-        self._reason, self._fault, self._owner = "not enabled yet", False, ""
+        self._stop, self._owner = Stop("", "not enabled yet"), ""
         self._takeovers, self._for_operator = 0, False
         self._rejected: Counter[str] = Counter()
-        self._last_rejection, self._rejected_s = "", -inf
+        self._last_rejection, self._rejected_s, self._was_unsound = "", -inf, False
         self._targets = Targets(self.kinematics, self.fence, self.kinematics.home)
         self._waypoints: deque[Array] = deque()
         self._retreat: Callable[[], Array] | None = None
-        self._max_force_n = self.arm.limits.force_n
+        self._collisions = Collisions(self.kinematics, self.senses, self.limiter)
         # Whether the limiter's position is the one that the driver holds.
         self._in_force = False
         self._moved_s = self._since_s = self._gripper_heard_s = -inf
@@ -89,16 +87,16 @@ class Bridge:
         return self._retreat is not None
 
     def status(self) -> Status:
-        limit = ""
-        if self.enabled or self.mode == "homing":
-            limit = self.limiter.blocked_by or self._targets.limited or self.grip.limited
+        limit = self._limit() if self.enabled or self.mode == "homing" else None
         return Status(
             mode=self.mode,
-            reason=self._reason,
-            fault=self._fault,
+            cause=self._stop.cause,
+            reason=self._stop.reason,
+            fault=self._stop.cause not in ASKED_FOR,
             obstacle=self.obstacle(),
             owner=self._owner,
-            limited=limit and words.HELD_BACK + limit,
+            limited_by=limit.kind if limit else "",
+            limited=f"held back by {limit.name}" if limit else "",
             rejected=dict(self._rejected),
             last_rejection=self._last_rejection,
             grip_force_n=self.grip.force_n(self._clock()),
@@ -109,7 +107,7 @@ class Bridge:
     def obstacle(self) -> str:
         """Why the arm cannot be enabled now, or nothing."""
         if problem := self.senses.problem():
-            return problem
+            return problem.reason
         arm, q = self.kinematics, self.senses.q
         past = np.maximum(arm.lower - q, q - arm.upper)
         if past.max() > _PAST_LIMIT_RAD:
@@ -136,7 +134,7 @@ class Bridge:
         """An operator wants the arm, so a policy loses it. Other sources keep it."""
         self._takeovers += 1
         if kind_of(self._owner) == POLICY:
-            self.hold("an operator took over")
+            self.hold(Stop("takeover", "an operator took over"))
 
     def home(self, path: Sequence[Array]) -> None:
         """Move through these joint positions slowly, and end disabled."""
@@ -155,21 +153,19 @@ class Bridge:
         if self.mode != "disabled":
             raise NeoError(f"the arm is {self.mode}; disable it first")
 
-    def hold(self, reason: str, fault: bool = False) -> None:
+    def hold(self, stop: Stop) -> None:
         """Come smoothly to rest, and stay there until enabled."""
         if self.mode in ("disabled", "stopping"):
             return
         self.mode = "disabled" if self.mode == "ready" and not self.limiter.moving else "stopping"
-        self._reason, self._fault, self._owner, self._retreat = reason, fault, "", None
+        self._stop, self._owner, self._retreat = stop, "", None
         self._waypoints.clear()
         self.grip.hold(self.senses.width_m)
 
-    def forget_command(self, reason: str = "") -> None:
+    def forget_command(self, stop: Stop | None = None) -> None:
         """For when the driver has started afresh from wherever the arm is."""
         if self.mode == "disabled":
-            self._in_force = False
-            if reason:
-                self._reason, self._fault = reason, False
+            self._in_force, self._stop = False, stop or self._stop
 
     def target_joints(self, origin: Origin, names: Sequence[str], values: Sequence[float]) -> None:
         with self._rejections(), self._new_goal():
@@ -191,7 +187,7 @@ class Bridge:
         self._rejected[cause] += 1
         self._last_rejection = detail
         if cause not in ("owner", "disabled"):
-            self._rejected_s = self._clock()
+            self._rejected_s, self._was_unsound = self._clock(), cause in ("jump", "invalid")
 
     def tick(self) -> Command | None:
         """The command that stands now. None while it is not known where the arm is."""
@@ -224,6 +220,10 @@ class Bridge:
         chosen = sorted({0, len(ahead) // 2, len(ahead) - 1})
         return self.fence.capsules(np.vstack([self.senses.q, ahead[chosen]]))
 
+    def _limit(self) -> Limit | None:
+        grip = Limit("grip", self.grip.limited) if self.grip.limited else None
+        return self.limiter.blocked_by or self._targets.limited or grip
+
     def _standing(self) -> Standing:
         q = self.limiter.ahead[-1] if self._in_force else self.senses.q
         width_m = self.senses.width_m if self.grip.width_m is None else self.grip.width_m
@@ -235,14 +235,14 @@ class Bridge:
         if obstacle := self.obstacle():
             raise NeoError(obstacle)
         if self.easing_off:
-            raise NeoError(f"the arm is still easing off: {self._reason}")
+            raise NeoError(f"the arm is still easing off: {self._stop.reason}")
         if not self._in_force:
             self.limiter.reset(self.senses.q)
-        self.mode, self._reason, self._fault = mode, "", False
+        self.mode, self._stop = mode, Stop("", "")
         self._targets = Targets(self.kinematics, self.fence, self.limiter.ahead[-1])
         self._since_s, self._gripper_heard_s = self._clock(), -inf
-        self._max_force_n = self.senses.force_n + _FORCE_SLACK_N
-        self.limiter.blocked_by = ""
+        self._collisions.allow_present_force()
+        self.limiter.blocked_by = None
 
     def _admit(self, origin: Origin) -> float:
         """The time now, if this source may command the arm."""
@@ -283,27 +283,25 @@ class Bridge:
         """After a stall, the motion goes on from where it was, and does not leap to catch up."""
         gap_s, self._ticked_s = now_s - self._ticked_s, now_s
         brisk = np.abs(self.limiter.velocity).max() > 1.01 * SLOW_RAD_S
-        if brisk and gap_s > 2 * self.period_s + _DRIVER_LAG_S:
+        if brisk and gap_s > 2 * self.period_s + DRIVER_LAG_S:
             # The arm has stopped at the last command, and would be jerked back to its old speed.
             self.limiter.stand()
         if gap_s > self.setup.silence_s + self.period_s and self._owner:
-            self.hold(f"the bridge stalled for {gap_s:.2f} s; the computer is too busy", fault=True)
+            reason = f"the bridge stalled for {gap_s:.2f} s; the computer is too busy"
+            self.hold(Stop("stall", reason))
         return min(max(gap_s, 1e-6), 2 * self.period_s)
 
     def _watch(self, now_s: float) -> None:
-        senses, limits = self.senses, self.arm.limits
-        relaxed_n = min(self._max_force_n, senses.force_n + _FORCE_SLACK_N)
-        self._max_force_n = max(limits.force_n, relaxed_n)
-        if problem := senses.problem():
-            self.hold(problem, fault=senses.deadman_held)
-        elif collision := self._collision():
-            self._ease_off(*collision)
+        self._collisions.tighten()
+        if problem := self.senses.problem():
+            self.hold(problem)
+        elif collision := self._collisions.find(self._in_force):
+            self._ease_off(collision)
         elif self.grip.stuck:
-            remedy = "check arm.gripper's closed and open"
-            self.hold(f"the gripper {words.STUCK_SHUT}; {remedy}", fault=True)
+            self.hold(_STUCK_SHUT)
         elif self.mode == "homing":
-            if self.limiter.blocked_by and not self.limiter.moving:
-                self.hold(f"homing was stopped by {self.limiter.blocked_by}", fault=True)
+            if (limit := self.limiter.blocked_by) and not self.limiter.moving:
+                self.hold(Stop("blocked", f"homing was stopped by {limit.name}"))
         else:
             self._watch_targets(now_s)
 
@@ -312,31 +310,13 @@ class Bridge:
         if not self.senses.usable:
             self._retreat = None
             self._waypoints.clear()
-        elif not self._retreat and (collision := self._collision()):
-            self._ease_off(*collision)
+        elif not self._retreat and (collision := self._collisions.find(self._in_force)):
+            self._ease_off(collision)
 
-    def _collision(self) -> tuple[str, Callable[[], Array]] | None:
-        """What shows that the arm has met something, and where to go back to once stopped."""
-        senses, touched = self.senses, self.senses.q
-        if senses.force_n > self._max_force_n:
-            return f"{words.FORCED} of {senses.force_n:.0f} N", lambda: touched
-        # Left ahead of a blocked arm, the command would go on pushing, then lunge once freed.
-        return (lag, lambda: senses.q) if (lag := self._lag()) else None
-
-    def _ease_off(self, reason: str, retreat: Callable[[], Array]) -> None:
-        self.hold(reason, fault=True)
+    def _ease_off(self, collision: Collision) -> None:
+        self.hold(collision.stop)
         if self.mode == "stopping":
-            self._reason, self._fault, self._retreat = reason, True, retreat
-
-    def _lag(self) -> str:
-        if not self._in_force:
-            return ""
-        error = np.abs(self.limiter.q - self.senses.q)
-        over = error - _DRIVER_LAG_S * np.abs(self.limiter.velocity)
-        joint = int(over.argmax())
-        if over[joint] <= self.arm.limits.following_error_rad:
-            return ""
-        return f"{self.kinematics.names[joint]} is {error[joint]:.2f} rad {words.LAGGING}"
+            self._stop, self._retreat = collision
 
     def _watch_targets(self, now_s: float) -> None:
         allowed_s = self.setup.silence_s if self._owner else _READY_S
@@ -344,8 +324,9 @@ class Bridge:
         heard_s = self._targets.heard_s if self._targets.begun else self._gripper_heard_s
         heard_s = max(heard_s, self._since_s)
         if now_s - heard_s > allowed_s:
-            cause = f": {self._last_rejection}" if self._rejected_s >= heard_s else ""
-            self.hold(f"no valid target for {allowed_s:g} s{cause}", fault=True)
+            why = f": {self._last_rejection}" if self._rejected_s >= heard_s else ""
+            reason = f"no valid target for {allowed_s:g} s{why}"
+            self.hold(Stop("bad_target" if why and self._was_unsound else "silence", reason))
 
     def _move(self, dt_s: float) -> None:
         limiter, neighbour = self.limiter, self.senses.neighbour
@@ -376,7 +357,7 @@ class Bridge:
         while len(waypoints) > 1 and np.abs(waypoints[0] - limiter.q).max() < _WAYPOINT_RAD:
             waypoints.popleft()
         if not limiter.moving and np.abs(waypoints[0] - limiter.q).max() < 1e-6:
-            self.hold(words.AT_HOME)
+            self.hold(Stop("home", "at home"))
 
     def _end_stop(self) -> None:
         if self._retreat and not self._waypoints:

@@ -4,6 +4,7 @@ import numpy as np
 
 from neo_arms.body import Body, gap_m
 from neo_arms.kinematics import Kinematics
+from neo_arms.status import WORKSPACE, Limit
 from neo_core.arm_setup import ArmSetup
 from neo_core.poses import Array
 
@@ -37,12 +38,12 @@ class Fence:
         self._lower, self._upper = kinematics.lower + inset, kinematics.upper - inset
         self.target_limits = (self._lower + _MARGIN_RAD, self._upper - _MARGIN_RAD)
         names = kinematics.names
-        self._labels = [
-            *["the workspace"] * 6,
-            *[f"{name}'s limit" for name in names] * 2,
-            *[f"the table under {name}" for name in names[2:]],
+        self._limits = [
+            *[WORKSPACE] * 6,
+            *[Limit("joint", f"{name}'s limit") for name in names] * 2,
+            *[Limit("table", f"the table under {name}") for name in names[2:]],
         ]
-        self._allowed = np.zeros(len(self._labels))
+        self._allowed = np.zeros(len(self._limits))
 
     def start(self, q: Array) -> None:
         self._allowed[:] = np.inf
@@ -53,20 +54,22 @@ class Fence:
         inset = _MARGIN_M - np.where(self._allowed[:6] > 0, self._allowed[:6] + _MARGIN_M, 0)
         return np.minimum(np.maximum(xyz, self._low + inset[:3]), self._high - inset[3:])
 
-    def admit(self, path: Array, here: Array, speed_rad_s: float, neighbour: Array | None) -> str:
-        """What is in the way of these joint positions, or nothing. `here` is the present one."""
+    def admit(
+        self, path: Array, here: Array, speed_rad_s: float, neighbour: Array | None
+    ) -> Limit | None:
+        """What is in the way of these joint positions. `here` is the present one."""
         skeletons = np.array([self._kinematics.skeleton(q) for q in path])
         excess = self._excess(path, skeletons)
         if (over := excess > self._allowed).any():
-            return self._labels[int(over.argmax())]
+            return self._limits[int(over.argmax())]
         if neighbour is not None:
             wanted_m = self._clearance_m + _MARGIN_M
             wanted_m += _RUMOUR_S * speed_rad_s * self._kinematics.reach_m
             gap = gap_m(self.body.capsules(skeletons), neighbour, wanted_m)
             if gap < wanted_m and gap < gap_m(self.capsules(here[None]), neighbour):
-                return "the other arm"
+                return Limit("other_arm", "the other arm")
         self._tighten(excess)
-        return ""
+        return None
 
     def capsules(self, path: Array) -> Array:
         return self.body.capsules(np.array([self._kinematics.skeleton(q) for q in path]))

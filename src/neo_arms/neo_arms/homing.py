@@ -41,7 +41,7 @@ def check_path(fence: Fence, path: list[Array], neighbour: Array | None) -> None
     legs = [np.linspace(a, b, 2 + int(np.abs(b - a).max() / 0.05)) for a, b in pairwise(path)]
     fence.start(path[0])
     if legs and (obstacle := fence.admit(np.vstack(legs), path[0], 0, neighbour)):
-        raise NeoError(f"the way home would meet {obstacle}; move the arm clear first")
+        raise NeoError(f"the way home would meet {obstacle.name}; move the arm clear first")
 
 
 def moveit_request(bridge: Bridge, names: Names) -> dict[str, Any]:

@@ -3,13 +3,25 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from neo_arms.status import POLICY, Status, kind_of
+from neo_arms.status import POLICY, Cause, Status, kind_of
 from neo_core.errors import NeoError
 from neo_core.poses import Array
 
 # Enabling may have to switch a controller.
 _PATIENCE_S = 5.0
 _SILENT = "no bridge answers; is `neo up RIG` running, with the same ROS_DOMAIN_ID?"
+
+
+class HeldError(NeoError):
+    """A bridge has stopped the arm that a source was driving."""
+
+    def __init__(self, message: str, cause: Cause) -> None:
+        super().__init__(message)
+        self.cause: Cause = cause
+
+
+def cause_of(error: NeoError) -> Cause:
+    return error.cause if isinstance(error, HeldError) else ""
 
 
 class ArmLink(Protocol):
@@ -88,7 +100,7 @@ class Lease:
         self._owned |= status.owner == self._arm.source
         if self._granted:
             if not status.enabled:
-                raise NeoError(f"the arm holds: {status.reason}")
+                raise HeldError(f"the arm holds: {status.reason}", status.cause)
             return True
         if self._answer.done() and not self._answer.result().success:
             raise NeoError(f"not enabled: {self._answer.result().message}")

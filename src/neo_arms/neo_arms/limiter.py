@@ -18,6 +18,7 @@ from ruckig import (
 
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
+from neo_arms.status import Limit
 from neo_core.poses import Array
 
 _CHECK_EVERY_RAD = 0.05
@@ -43,7 +44,7 @@ class Limiter:
         self._braking: Trajectory | None = None
         self._braked_s = 0.0
         # What refused the last step.
-        self.blocked_by = ""
+        self.blocked_by: Limit | None = None
         self.reset(kinematics.home)
 
     def reset(self, q: Array) -> None:
@@ -63,7 +64,7 @@ class Limiter:
         self, goal: Array, dt_s: float, cap_rad_s: float = np.inf, neighbour: Array | None = None
     ) -> None:
         if not self.moving and np.abs(goal - self.q).max() < 1e-7:
-            self.blocked_by = ""
+            self.blocked_by = None
             return
         try:
             state = self._advance(goal, dt_s, cap_rad_s)

@@ -5,8 +5,8 @@ from math import inf, isfinite
 
 import numpy as np
 
-from neo_arms import words
 from neo_arms.description import Arm
+from neo_arms.status import RELEASED, Stop
 from neo_core.arm_setup import ArmSetup
 from neo_core.poses import Array
 
@@ -73,11 +73,11 @@ class Senses:
         known = all(self.fresh(name) for name in ("joints", "neighbour") if name in self._needed)
         return known and self.running
 
-    def problem(self) -> str:
-        """Why the arm must not move now, or nothing."""
+    def problem(self) -> Stop | None:
+        """Why the arm must not move now."""
         for name, (silence, _) in self._needed.items():
             if not self.fresh(name):
-                return silence
+                return Stop("unheard", silence)
         if not self.running:
-            return f"the robot's {words.HALTED}; try `neo arm recover`"
-        return "" if self.deadman_held else words.RELEASED
+            return Stop("halted", "the robot's program is not running; try `neo arm recover`")
+        return None if self.deadman_held else RELEASED

@@ -1,10 +1,33 @@
 """What a bridge says of itself on `/HAND/arm/status`."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 Mode = Literal["disabled", "ready", "approaching", "following", "homing", "stopping"]
+# Why an arm was last disabled.
+Cause = Literal[
+    "",
+    "request",
+    "deadman",
+    "takeover",
+    "home",
+    "recovery",
+    "shutdown",
+    "force",
+    "lag",
+    "halted",
+    "unheard",
+    "silence",
+    "bad_target",
+    "gripper",
+    "blocked",
+    "stall",
+    "rival",
+]
+# The others are faults.
+ASKED_FOR = ("", "request", "deadman", "takeover", "home", "recovery", "shutdown")
+LimitKind = Literal["", "workspace", "joint", "table", "other_arm", "reach", "grip"]
 # The source that gives way to an operator.
 POLICY = "policy"
 
@@ -12,6 +35,27 @@ POLICY = "policy"
 def kind_of(source: str) -> str:
     """`policy`, `teleop` or `replay` for Neo's own sources."""
     return source.partition("-")[0]
+
+
+class Stop(NamedTuple):
+    """Why an arm holds: for programs, and for people."""
+
+    cause: Cause
+    reason: str
+
+
+ON_REQUEST = Stop("request", "disabled on request")
+RELEASED = Stop("deadman", "the dead-man is released")
+
+
+class Limit(NamedTuple):
+    """What is in an arm's way: for programs, and for people."""
+
+    kind: LimitKind
+    name: str
+
+
+WORKSPACE = Limit("workspace", "the workspace")
 
 
 class Standing(BaseModel):
@@ -28,14 +72,16 @@ class Status(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     mode: Mode
-    # Why it was last disabled.
+    # Why it was last disabled, in a word and in a sentence.
+    cause: Cause = ""
     reason: str = ""
     # Whether that was a fault, not a request.
     fault: bool = False
     # What would make enabling fail now.
     obstacle: str = ""
     owner: str = ""
-    # What keeps the arm or its gripper short of the target now.
+    # What keeps the arm or its gripper short of the target now, likewise.
+    limited_by: LimitKind = ""
     limited: str = ""
     # Targets that were not followed, by cause.
     rejected: dict[str, int] = {}

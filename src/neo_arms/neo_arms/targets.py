@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pinocchio as pin
 
-from neo_arms import ik, words
+from neo_arms import ik
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
+from neo_arms.status import WORKSPACE, Limit
 from neo_core.poses import Array
 
 WORLD = "world"
@@ -22,6 +23,7 @@ _LONGEST_INTERVAL_S = 0.1
 _MISS_M, _MISS_RAD = 0.02, 0.15
 # Farther than this past a limit, a joint target is a mistake, such as degrees, not an overreach.
 _ABSURD_RAD = 1.0
+_JOINT, _REACH = Limit("joint", "a joint's limit"), Limit("reach", "its reach")
 
 
 class RejectedError(Exception):
@@ -46,7 +48,7 @@ class Targets:
     def __init__(self, kinematics: Kinematics, fence: Fence, start: Array) -> None:
         self._kinematics, self._fence = kinematics, fence
         self.goal = start
-        self.limited = ""
+        self.limited: Limit | None = None
         # When the last target came that was sound, even if out of reach.
         self.heard_s = -inf
         self._stamp_s = -inf
@@ -71,14 +73,13 @@ class Targets:
             raise RejectedError("partial", f"a joint target lacks {', '.join(missing)}")
         q = np.array([given[name] for name in arm.names], float)
         if not ((arm.lower - _ABSURD_RAD < q) & (q < arm.upper + _ABSURD_RAD)).all():
-            detail = f"a joint {words.NOT_A_NUMBER} or far past a limit; use radians"
-            raise RejectedError("invalid", detail)
+            raise RejectedError("invalid", "a joint target is NaN or far past a limit; use radians")
         if (last := self._last_like(q)) is not None:
             over = np.abs(q - last) - _JOINT_JUMP_RAD - arm.max_speed * self._interval_s
             if over.max() > 0:
                 joint = int(over.argmax())
                 step = abs(q[joint] - last[joint])
-                raise RejectedError("jump", f"{arm.names[joint]} {words.JUMPED} {step:.2f} rad")
+                raise RejectedError("jump", f"{arm.names[joint]} jumped {step:.2f} rad")
         self._last, self.heard_s = q, now_s
         inside = np.clip(q, *self._fence.target_limits)
         pose = arm.pose(inside)
@@ -86,7 +87,7 @@ class Targets:
             self._solve(pose, inside)
         else:
             self.goal, self.unbroken = inside, True
-            self.limited = "a joint's limit" if np.abs(inside - q).max() > 0.01 else ""
+            self.limited = _JOINT if np.abs(inside - q).max() > 0.01 else None
 
     def pose(self, frame: str, xyz_xyzw: Sequence[float], now_s: float, origin: Origin) -> None:
         self._follow_on(origin.stamp_s or now_s - origin.age_s)
@@ -94,8 +95,7 @@ class Targets:
             raise RejectedError("frame", f"a pose target is in '{frame}', not in '{WORLD}'")
         length = hypot(*xyz_xyzw[3:])
         if not (hypot(*xyz_xyzw[:3]) < 1000 and abs(length - 1) < 0.01):
-            detail = f"a pose {words.NOT_A_NUMBER}, or its quaternion is no rotation"
-            raise RejectedError("invalid", detail)
+            raise RejectedError("invalid", "a pose target is NaN, or its quaternion is no rotation")
         pose = pin.XYZQUATToSE3(np.array(xyz_xyzw) / [1, 1, 1, *[length] * 4]).homogeneous
         if (last := self._last_like(pose)) is not None:
             step_m = dist(pose[:3, 3], last[:3, 3])
@@ -105,9 +105,9 @@ class Targets:
                 or turn > _JUMP_RAD + _BRISK_RAD_S * self._interval_s
             ):
                 far = f"{1000 * step_m:.0f} mm and {np.degrees(turn):.0f} degrees"
-                raise RejectedError("jump", f"the pose {words.JUMPED} {far}")
+                raise RejectedError("jump", f"the pose jumped {far}")
         self._last, self.heard_s = pose.copy(), now_s
-        self.limited = ""
+        self.limited = None
         self._confine(pose)
         self._solve(pose, self.goal)
 
@@ -126,13 +126,13 @@ class Targets:
     def _confine(self, pose: Array) -> bool:
         inside = self._fence.clamp(pose[:3, 3])
         if moved := dist(inside, pose[:3, 3]) > 0:
-            pose[:3, 3], self.limited = inside, "the workspace"
+            pose[:3, 3], self.limited = inside, WORKSPACE
         return moved
 
     def _solve(self, pose: Array, seed: Array) -> None:
         solution = ik.track(self._kinematics, pose, seed, self._fence.target_limits)
         if not (solution.error_m <= _MISS_M and solution.error_rad <= _MISS_RAD):
-            self.limited, self.unbroken = "its reach", False
+            self.limited, self.unbroken = _REACH, False
             miss = (
                 f"{1000 * solution.error_m:.0f} mm and {np.degrees(solution.error_rad):.0f} degrees"
             )
@@ -142,6 +142,4 @@ class Targets:
 
 def check_gripper(width_m: float, force_n: float) -> None:
     if not (-0.01 <= width_m <= 0.5 and isfinite(force_n) and force_n >= 0):
-        raise RejectedError(
-            "invalid", f"a gripper {words.NOT_A_NUMBER}, or is not a width in metres"
-        )
+        raise RejectedError("invalid", "a gripper target is NaN, or is not a width in metres")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neo_arms import words
 from neo_arms.description import Arm
 from neo_arms.lease import ArmLink
 from neo_arms.status import Standing
@@ -133,8 +132,8 @@ class Driving:
         if self._layout.anchor == "command" and (measured := chunk.question.measured) is not None:
             measured = measured.reshape(first.shape)
             if far := self._apart(measured, then, _WOUND_M, _WOUND_RAD):
-                reason = f"the policy's target is {far}, which {words.CANNOT_FOLLOW} it"
-                raise HoldError("arm", reason)
+                reason = f"the policy's target is {far}, which cannot follow it"
+                raise HoldError("arm_behind", reason)
 
     def _apart(self, start: Array, end: Array, most_m: float, most_rad: float) -> str:
         apart = zip(self._limbs, gaps(start, end, self._poses), strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from neo_arms.lease import Lease, absence
+from neo_arms.lease import Lease, absence, cause_of
 from neo_core.errors import NeoError
 from neo_core.rig import Deployment
 from neo_policy.driving import Driving, Limb
@@ -42,11 +42,11 @@ class Rollouts:
         if self._status.state == "idle":
             raise NeoError("no rollout to resume; start one")
         self._take_arms(now_ns)
-        self._update(state="starting", cause="", reason="")
+        self._update(state="starting", cause="", reason="", arm_cause="")
 
     def stop(self) -> list[Any]:
         """The futures of the bridges' answers."""
-        return self._end(state="idle", cause="", reason="")
+        return self._end(state="idle", cause="", reason="", arm_cause="")
 
     def tick(self, now_ns: int) -> None:
         gap_s, self._ticked_ns = (now_ns - self._ticked_ns) / 1e9, now_ns
@@ -111,6 +111,7 @@ class Rollouts:
             try:
                 granted.append(lease.granted(now_ns / 1e9))
             except NeoError as error:
+                self._update(arm_cause=cause_of(error))
                 raise HoldError("arm", f"{limb.side}: {error}") from None
         if self._driving is None and all(granted):
             standings = [s.standing for it in self._limbs if (s := it.arm.status) and s.standing]

@@ -4,12 +4,23 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from neo_arms.status import Cause as ArmCause
+
 NODE = "policy"
 STATUS_TOPIC = f"/{NODE}/status"
 
 State = Literal["idle", "starting", "running", "held", "taken_over"]
 Cause = Literal[
-    "", "slow_reply", "late_chunk", "server", "stale", "invalid_force", "bad_action", "arm", "clock"
+    "",
+    "slow_reply",
+    "late_chunk",
+    "server",
+    "stale",
+    "invalid_force",
+    "bad_action",
+    "arm",
+    "arm_behind",
+    "clock",
 ]
 
 
@@ -21,6 +32,8 @@ class Status(BaseModel):
     # Of a hold, in a word and in a sentence.
     cause: Cause = ""
     reason: str = ""
+    # With the cause `arm`, the bridge's own, if it stopped the arm.
+    arm_cause: ArmCause = ""
     # What would make starting fail now.
     obstacle: str = ""
     # Counts starts. A rollout that is resumed keeps its number.

@@ -61,7 +61,8 @@ def plan_all(
         for row, q in enumerate(plan.q):
             neighbour = fences[other].capsules(plans[other].q[row][None]) if other else None
             if obstacle := fence.admit(q[None], plan.start_q, 0, neighbour):
-                raise _refusal(shown[side], f"the {side} arm would be stopped by {obstacle}", row)
+                problem = f"the {side} arm would be stopped by {obstacle.name}"
+                raise _refusal(shown[side], problem, row)
     return plans
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neo_arms.lease import ArmLink, Lease
+from neo_arms.lease import ArmLink, HeldError, Lease, cause_of
 from neo_core.errors import NeoError
 from neo_core.poses import Array
 from neo_teleop.plan import Plan
@@ -71,7 +71,8 @@ class Player:
         try:
             return self._leases[side].granted(now_s)
         except NeoError as error:
-            raise NeoError(f"stopped after {self.played_s:.1f} s: {side}: {error}") from None
+            message = f"stopped after {self.played_s:.1f} s: {side}: {error}"
+            raise HeldError(message, cause_of(error)) from None
 
     def _send(self, side: str, row: float) -> bool:
         """Whether the arm is ready for what comes next."""

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from neo_arms import words
 from neo_arms.nodes.client import ArmClient
 from neo_core.command import Outcome
 from neo_core.errors import NeoError
@@ -75,5 +74,5 @@ def _home(ros: Tool, arm: ArmClient) -> tuple[bool, str]:
     except KeyboardInterrupt:
         _answer(ros, arm, arm.enable(False))
         raise
-    is_home = bool(arm.status and arm.status.reason == words.AT_HOME)
+    is_home = bool(arm.status and arm.status.cause == "home")
     return is_home, f"{message}; {_describe(arm)}"

@@ -14,7 +14,6 @@ from geometry_msgs.msg import PoseStamped, WrenchStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray, String
 
-from neo_arms import words
 from neo_arms.adapters import Names
 from neo_arms.body import CAPSULE
 from neo_arms.bridge import Bridge
@@ -23,6 +22,7 @@ from neo_arms.nodes.inbox import Inbox
 from neo_arms.nodes.messages import GRIPPER, stamp_ns, xyz_xyzw
 from neo_arms.nodes.services import Services
 from neo_arms.nodes.state import Report, State
+from neo_arms.status import RELEASED, Stop
 from neo_arms.targets import Origin
 from neo_core.nodes.base import LATCHED, Health, NeoNode, run
 from neo_core.rig import Stream
@@ -71,7 +71,7 @@ class BridgeNode(NeoNode):
         """A driver that is left in mid-motion stops dead, so brake before waiting for anything."""
         while self._bridge.mode != "disabled":
             with self._lock:
-                self._bridge.hold("the bridge has stopped")
+                self._bridge.hold(Stop("shutdown", "the bridge has stopped"))
             time.sleep(self._bridge.period_s)
             self._tick()
         super().join_threads()
@@ -109,7 +109,7 @@ class BridgeNode(NeoNode):
             mode, at_s = self._announced
             if mode != bridge.mode or time.monotonic() - at_s > _STATUS_PERIOD_S:
                 if bridge.mode != "disabled" and (rival := self._driver.rival()):
-                    bridge.hold(rival, fault=True)
+                    bridge.hold(Stop("rival", rival))
                 self._announce()
 
     def _take_targets(self, kind: Any, name: str, take: Callable[[Origin, Any], None]) -> None:
@@ -155,7 +155,7 @@ class BridgeNode(NeoNode):
     def _on_deadman(self, message: Bool) -> None:
         self._bridge.senses.deadman(message.data)
         if not message.data:
-            self._bridge.hold(words.RELEASED)
+            self._bridge.hold(RELEASED)
 
     def _on_claim(self, message: Float64MultiArray) -> None:
         if len(message.data) % CAPSULE == 0:

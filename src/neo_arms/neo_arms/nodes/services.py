@@ -10,13 +10,14 @@ from rclpy.executors import MultiThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
 
-from neo_arms import homing, words
+from neo_arms import homing
 from neo_arms.adapters import Names
 from neo_arms.bridge import Bridge
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
 from neo_arms.nodes.driver import Driver
 from neo_arms.nodes.vendor import Vendor
+from neo_arms.status import ON_REQUEST, Stop
 from neo_core.errors import NeoError
 from neo_core.nodes.base import NeoNode
 
@@ -73,7 +74,7 @@ class Services:
         if not request.data:
             with self._shared():
                 self._disables += 1
-                self._bridge.hold(words.ON_REQUEST)
+                self._bridge.hold(ON_REQUEST)
             return "disabled"
         return self._make_ready(for_operator=False)
 
@@ -110,14 +111,14 @@ class Services:
     def _recover(self, _: Trigger.Request) -> str:
         with self._alone():
             with self._shared():
-                self._bridge.hold("recovering")
+                self._bridge.hold(Stop("recovery", "recovering"))
             self._await(lambda: self._bridge.mode != "disabled" and "the arm has not come to rest")
             self._vendor.recover()
-            self._await(lambda: not self._bridge.senses.running and self._bridge.senses.problem())
+            self._await(lambda: not self._bridge.senses.running and self._bridge.obstacle())
             self._vendor.activate()
             self._await(lambda: not self._bridge.senses.fresh("joints") and self._bridge.obstacle())
             with self._shared():
-                self._bridge.forget_command("recovered")
+                self._bridge.forget_command(Stop("recovery", "recovered"))
         return "recovered, and left disabled"
 
     def _prepare(self) -> None:

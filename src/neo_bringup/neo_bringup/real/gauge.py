@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from neo_arms import words
 from neo_arms.description import setup_of
 from neo_arms.fence import Fence, workspace
 from neo_arms.kinematics import Kinematics
 from neo_arms.lease import ArmLink
+from neo_arms.status import Cause
 from neo_arms.status import Status as ArmStatus
 from neo_core.poses import Array
 from neo_core.rig import Rig
@@ -18,17 +18,15 @@ from neo_policy.status import Status as PolicyStatus
 
 # A radian of the tool's turn weighs as much as 0.3 m of travel, as in the bridge's IK.
 _WEIGHTS = np.array([1, 1, 1, 0.3, 0.3, 0.3])[:, None]
-# By the words in which a bridge or the policy node says why. Any others blame the rig.
-_STOPS: dict[str, Ending] = {
-    words.FORCED: "collision",
-    words.LAGGING: "collision",
+# Any other cause of a bridge's stop blames the rig.
+_STOPS: dict[Cause, Ending] = {
+    "force": "collision",
+    "lag": "collision",
     # A protective stop, or the operator's emergency stop.
-    words.HALTED: "collision",
-    words.CANNOT_FOLLOW: "stuck",
-    words.JUMPED: "invalid_action",
-    words.NOT_A_NUMBER: "invalid_action",
-    words.RELEASED: "takeover",
-    words.ON_REQUEST: "takeover",
+    "halted": "collision",
+    "bad_target": "invalid_action",
+    "deadman": "takeover",
+    "request": "takeover",
 }
 
 
@@ -60,7 +58,8 @@ class Gauge:
             joint_margin_rad=float(margins.min()),
             outside_m=float(np.linalg.norm(aim - np.clip(aim, *self._box))),
             dexterity_m=float(np.linalg.svd(jacobian, compute_uv=False)[-1]),
-            held_back_by=arm.status.limited.removeprefix(words.HELD_BACK) if arm.status else "",
+            limited_by=arm.status.limited_by if arm.status else "",
+            limited=arm.status.limited if arm.status else "",
         )
 
 
@@ -71,9 +70,9 @@ def blame(policy: PolicyStatus, arms: Iterable[ArmStatus | None]) -> Verdict:
     if policy.cause == "bad_action":
         return Verdict("invalid_action", policy.reason)
     # An arm's fault goes first, as a crash may also silence a stream.
-    reasons = [arm.reason for arm in arms if arm and arm.fault]
-    reasons += [policy.reason] * (policy.cause == "arm")
-    for reason in reasons if policy.steps else ():
-        if ending := next((it for said, it in _STOPS.items() if said in reason), None):
-            return Verdict(ending, reason)
-    return Verdict("rig_fault", policy.reason)
+    stops = [(arm.cause, arm.reason) for arm in arms if arm and arm.fault]
+    stops.append((policy.arm_cause, policy.reason))
+    for cause, reason in stops if policy.steps else ():
+        if cause in _STOPS:
+            return Verdict(_STOPS[cause], reason)
+    return Verdict("stuck" if policy.cause == "arm_behind" else "rig_fault", policy.reason)

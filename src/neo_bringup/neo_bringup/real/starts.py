@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from neo_arms import ik, words
+from neo_arms import ik
 from neo_arms.bridge import SLOW_RAD_S
 from neo_arms.kinematics import Kinematics
-from neo_arms.lease import ArmLink, Lease
+from neo_arms.lease import ArmLink, HeldError, Lease, cause_of
 from neo_bringup.real.gauge import Gauge
 from neo_core import poses
 from neo_core.errors import NeoError
@@ -41,7 +41,7 @@ def start_joints(gauges: Mapping[str, Gauge], setup: Setup) -> dict[str, Array]:
     for side, other in permutations(gauges, 2):
         neighbour, gauge = gauges[other].fence.capsules(goals[other][None]), gauges[side]
         if obstacle := gauge.fence.admit(goals[side][None], gauge.kinematics.home, 0, neighbour):
-            raise NeoError(f"the {side} arm's start would meet {obstacle}")
+            raise NeoError(f"the {side} arm's start would meet {obstacle.name}")
     return goals
 
 
@@ -59,7 +59,7 @@ def _solve(side: str, gauge: Gauge, offsets: Mapping[str, float] | None) -> Arra
         raise NeoError(f"the {side} arm's start has {arm.names[margins.argmin()]} at its limit")
     gauge.fence.start(arm.home)
     if obstacle := gauge.fence.admit(np.linspace(arm.home, q, 10), arm.home, 0, None):
-        raise NeoError(f"the {side} arm's start would meet {obstacle}")
+        raise NeoError(f"the {side} arm's start would meet {obstacle.name}")
     return q
 
 
@@ -109,7 +109,8 @@ class Move:
                 yield from self._home(side)
         yield from self._play(self._goals)
         yield from self._await(
-            lambda: not self.astray(), "an arm or a gripper stops short; is something in its way?"
+            lambda: not self.astray(),
+            NeoError("an arm or a gripper stops short; is something in its way?"),
         )
 
     def _let_go(self) -> Iterator[None]:
@@ -124,11 +125,11 @@ class Move:
             return
         try:
             yield from self._play({side: arms[side].joints for side in shut_m})
-            stuck = f"a gripper {words.STUCK_SHUT}"
+            stuck = HeldError("a gripper does not open", "gripper")
             yield from self._await(lambda: all(map(released, shut_m)), stuck)
         except NeoError as error:
             # The bridge says the same of a streamed gripper. Other faults call for another try.
-            self.still_shut = words.STUCK_SHUT in str(error)
+            self.still_shut = cause_of(error) == "gripper"
             if not self.still_shut:
                 raise
             raise NeoError(f"{error}; if it holds nothing, h moves the arm as it is") from None
@@ -154,12 +155,12 @@ class Move:
         # The status travels apart from the answer, and may still be that from before.
         yield from self._await(
             lambda: not self._is_at_rest(side) or abs(arm.joints - home).max() < _NEAR_RAD,
-            f"the {side} arm does not set off for home",
+            NeoError(f"the {side} arm does not set off for home"),
         )
         while not self._is_at_rest(side):
             yield
         self._stop = list
-        if arm.status and arm.status.reason != words.AT_HOME:
+        if arm.status and arm.status.cause != "home":
             raise NeoError(f"the {side} arm stopped on its way home: {arm.status.reason}")
 
     def _play(self, goals: Mapping[str, Array]) -> Iterator[None]:
@@ -177,13 +178,15 @@ class Move:
         while player.tick(self._clock()):
             yield
         self.stop()
-        yield from self._await(lambda: all(map(self._is_at_rest, goals)), "an arm does not stop")
+        yield from self._await(
+            lambda: all(map(self._is_at_rest, goals)), NeoError("an arm does not stop")
+        )
 
-    def _await(self, condition: Callable[[], bool], otherwise: str) -> Iterator[None]:
+    def _await(self, condition: Callable[[], bool], otherwise: NeoError) -> Iterator[None]:
         until_s = self._clock() + _PATIENCE_S
         while not condition():
             if self._clock() > until_s:
-                raise NeoError(otherwise)
+                raise otherwise
             yield
 
 

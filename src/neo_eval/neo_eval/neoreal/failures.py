@@ -46,8 +46,9 @@ class Reading:
     outside_m: float
     # The Jacobian's least singular value.
     dexterity_m: float
-    # What the bridge says keeps the arm short of its target.
-    held_back_by: str = ""
+    # What the bridge says keeps the arm short of its target, in a word and in a phrase.
+    limited_by: str = ""
+    limited: str = ""
 
 
 class _Arm:
@@ -76,12 +77,12 @@ class _Arm:
     def _blockage(self, arm: Reading) -> tuple[Verdict, float]:
         gap_m, gap_rad = _gap(arm.pose, arm.target)
         short = f"stands {1000 * gap_m:.0f} mm and {degrees(gap_rad):.0f}° from its target"
-        if arm.held_back_by == "its reach" and arm.dexterity_m < _SINGULAR_M:
+        if arm.limited_by == "reach" and arm.dexterity_m < _SINGULAR_M:
             return Verdict("self_locking", f"at a singularity, the tool {short}"), _BLOCKED_S
-        held = Verdict("workspace", f"held back by {arm.held_back_by}, the tool {short}")
-        if arm.held_back_by == "its reach" or arm.held_back_by.startswith("the table"):
+        held = Verdict("workspace", f"{arm.limited}, the tool {short}")
+        if arm.limited_by in ("reach", "table"):
             return held, _BLOCKED_S
-        if arm.held_back_by == "the other arm":
+        if arm.limited_by == "other_arm":
             # One hand may wait there for the other to make way.
             return held._replace(ending="collision"), self._limits.stuck_s
         return Verdict("stuck", f"the tool {short}"), self._limits.stuck_s
