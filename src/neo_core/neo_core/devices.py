@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from neo_core.poses import Array, Transform
+from neo_core.poses import Array, Mount, Transform
 from neo_core.schema import Document, FilePath, Schema
 
 USB_PORT = r"\d+-\d+(?:\.\d+)*"
@@ -42,7 +42,7 @@ class ReplayCamera(Schema):
 class SurviveTracker(Schema):
     driver: Literal["libsurvive"]
     serial: str
-    tracker_to_tool: Transform | None = None
+    tracker_to_tool: Mount | None = None
     # libsurvive's own command line, which all trackers of a rig share.
     options: tuple[str, ...] = ()
 
@@ -52,7 +52,7 @@ class ReplayTracker(Schema):
 
     driver: Literal["replay"]
     source: FilePath
-    tracker_to_tool: Transform = Transform()
+    tracker_to_tool: Mount = Transform()
 
 
 class GripperCalibration(Document):

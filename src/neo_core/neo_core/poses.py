@@ -1,12 +1,12 @@
 """Rigid poses as 4×4 matrices, batched over any leading axes."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import field_validator
 
-from neo_core.schema import Document
+from neo_core.schema import Document, refused_in_files
 
 Array = NDArray[np.float64]
 
@@ -99,3 +99,10 @@ class Transform(Document):
     @property
     def matrix(self) -> Array:
         return from_quat(self.xyz_m, self.quat_xyzw)
+
+
+# From one part of a hand to another. In millimetres, every turn would swing the tool by metres.
+Mount = Annotated[
+    Transform,
+    refused_in_files(lambda it: max(map(abs, it.xyz_m)) > 2, "is over 2 m long; give it in metres"),
+]

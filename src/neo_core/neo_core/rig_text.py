@@ -9,7 +9,8 @@ import yaml
 
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
-from neo_core.schema import Document, read_yaml, write_atomically
+from neo_core.schema import Document, write_atomically
+from neo_core.yaml_file import read_yaml
 
 
 def name_in_rig(rig_file: Path, stream: str, key: str, file: Path, content: Document) -> bool:

@@ -1,10 +1,9 @@
 """Checked YAML: the base of rigs, sensor profiles and calibrations."""
 
 import os
-import re
-from difflib import get_close_matches
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 import yaml
 from pydantic import (
@@ -16,10 +15,12 @@ from pydantic import (
     model_validator,
 )
 
+from neo_core.complaints import complaint, unknown_key
+from neo_core.complaints import suggest as suggest
 from neo_core.errors import NeoError
+from neo_core.yaml_file import read_yaml
 
 SHIPPED = Path(__file__).parent / "config"
-MAX_FILE_BYTES = 4 << 20
 
 
 def _folder(info: ValidationInfo) -> Path:
@@ -34,6 +35,21 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 FilePath = Annotated[Path, AfterValidator(_beside_file)]
 
 
+def refused_in_files(is_wrong: Callable[[Any], bool], remedy: str) -> AfterValidator:
+    """A check of what people type. A take that holds such a value already still opens."""
+
+    def check(value: Any, info: ValidationInfo) -> Any:
+        if (info.context or {}).get("is_file") and is_wrong(value):
+            raise ValueError(remedy)
+        return value
+
+    return AfterValidator(check)
+
+
+def _is_numeric(annotation: Any) -> bool:
+    return annotation in (int, float) or any(map(_is_numeric, get_args(annotation)))
+
+
 class Schema(BaseModel):
     """A frozen model that answers an unknown key with the nearest valid one."""
 
@@ -44,9 +60,12 @@ class Schema(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
+        for key, value in data.items() if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'; {suggest(key, list(cls.model_fields))}")
+                raise ValueError(unknown_key(key, value, list(cls.model_fields)))
+            # Or `speed: on` would be 1, the arm's full speed.
+            if value is True and _is_numeric(cls.model_fields[key].annotation):
+                raise ValueError(f"{key} needs a number, and not a word such as 'yes' or 'on'")
         return data
 
 
@@ -75,20 +94,17 @@ class Document(Schema):
     @classmethod
     def load(cls, source: str | Path) -> Self:
         path = cls.locate(source)
-        return cls.parse(read_yaml(path), str(path), path.parent)
+        return cls.parse(read_yaml(path), str(path), path.parent, is_file=True)
 
     @classmethod
-    def parse(cls, data: Any, origin: str, folder: Path = Path()) -> Self:
+    def parse(cls, data: Any, origin: str, folder: Path = Path(), is_file: bool = False) -> Self:
         """Check plain data; `origin` names it in errors."""
         if not isinstance(data, dict):
             raise NeoError(f"{origin}: expected 'key: value' lines")
         try:
-            return cls.model_validate(data, context={"folder": folder})
+            return cls.model_validate(data, context={"folder": folder, "is_file": is_file})
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(str(part) for part in first["loc"] if part != "[key]")
-            cause = first["msg"].removeprefix("Value error, ")
-            raise NeoError(": ".join(filter(None, (origin, place, cause)))) from None
+            raise NeoError(f"{origin}: {complaint(error, data)}") from None
 
     def dump(self) -> dict[str, Any]:
         """Plain data that `parse` takes back, with every named document written out."""
@@ -110,45 +126,6 @@ class Document(Schema):
         return handler(data)
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a key given twice, where plain YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-    def construct_whole_number(self, node: yaml.ScalarNode) -> int | str:
-        """YAML reads 0640 as octal and 1:30 as 90. As text, the key's type decides."""
-        is_odd = re.match(r"[-+]?0\d|.*:", node.value)
-        return node.value if is_odd else self.construct_yaml_int(node)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
-def read_yaml(path: Path) -> Any:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise NeoError(f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB; is it the right file?")
-    try:
-        return yaml.load(path.read_bytes(), _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        pasted = "\N{NO-BREAK SPACE}".encode() in path.read_bytes()
-        hint = "; the file holds no-break spaces, so type those again" if pasted else ""
-        raise NeoError(f"{path}:{line} {error.problem}{hint}") from None
-    except RecursionError:
-        raise NeoError(f"{path}: nested too deeply; is it the right file?") from None
-    except yaml.YAMLError:
-        raise NeoError(f"{path}: not YAML text; save it as UTF-8") from None
-
-
 def write_atomically(path: Path, content: bytes) -> None:
     """A reader, or a crash, sees the old file or the new one, never a part."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
@@ -157,8 +134,3 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-
-
-def suggest(word: object, valid: list[str]) -> str:
-    nearest = get_close_matches(str(word).lower(), valid, n=1)
-    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(valid)}"

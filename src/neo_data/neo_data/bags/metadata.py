@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from neo_core.schema import MAX_FILE_BYTES
+from neo_core.yaml_file import MAX_FILE_BYTES
 
 NAME = "metadata.yaml"
 
