@@ -7,7 +7,9 @@ import yaml
 from neo_arms.bridge import Bridge
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
+from neo_sim.arms import twin
 from support.bench_arm import BenchArm
+from support.cell import Cell
 
 NAMES = ["waist", "shoulder", "elbow"]
 ARM = """
@@ -43,6 +45,11 @@ URDF = "".join(
         "</robot>",
     ]
 )
+ENDLESS = URDF.replace('"waist" type="revolute"', '"waist" type="continuous"')
+
+
+def ranged(ranges):
+    return ARM.replace("limits: {", f"limits: {{range_rad: {{{ranges}}}, ")
 
 
 def rig_in(folder, arm=ARM, urdf=URDF, names=NAMES, **setup):
@@ -66,6 +73,31 @@ def test_an_arm_beside_its_rig_is_driven(tmp_path):
     arm.assert_within_limits()
 
 
+def test_a_range_bounds_an_endless_joint_and_only_narrows_another(tmp_path):
+    rig = rig_in(tmp_path, ranged("waist: [-3, 3], elbow: [0, 2.5]"), ENDLESS)
+    kinematics = Bridge(rig, "left").kinematics
+    assert (list(kinematics.lower), list(kinematics.upper)) == ([-3, -2, 0], [3, 2, 2])
+
+
+def test_it_has_a_simulated_twin_that_no_real_driver_hears(tmp_path):
+    absolute = ARM.replace("arm/commands", "/arm/commands, wrench_topic: /ft, controller: forward")
+    rig = rig_in(tmp_path, absolute, gripper={"stroke_m": 0.06, "state_topic": "/jaw_state"})
+    data = rig.dump()
+    data["hands"]["left"]["arm"] = twin.setup(rig, "left")
+    cell = Cell(Rig.parse(data, "its twin"))
+    described = cell.bridge.arm.dump()
+    assert "'/" not in str([described["driver"], described["gripper"]])
+    assert cell.bridge.setup.namespace == "/sim/left"
+    assert cell.enable(True).result().success
+    for _ in range(200):
+        cell.send_joints(NAMES, [0.2, 0.4, 0.8])
+        cell.send_gripper(0.03)
+        cell.step()
+    state = cell.robot.state()[described["driver"]["state_topic"]].fields
+    assert state["name"] == [*NAMES, described["gripper"]["joint"]]
+    assert state["position"] == pytest.approx([0.2, 0.4, 0.8, 0.5], abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -77,6 +109,9 @@ def test_an_arm_beside_its_rig_is_driven(tmp_path):
         ({"arm": ARM.replace("joint_state,", "with_arm,")}, "cannot carry the gripper"),
         ({"urdf": URDF[:200]}, "not a URDF"),
         ({"urdf": URDF.replace('velocity="2"', 'velocity="0"')}, "give waist its"),
+        ({"urdf": ENDLESS}, "waist turns without end.*range_rad"),
+        ({"arm": ranged("wast: [-1, 1]")}, "did you mean 'waist'"),
+        ({"arm": ranged("waist: [-170, 170]"), "urdf": ENDLESS}, "in radians"),
         ({"names": ["a", "b", "c"]}, "must be the joints of stick.urdf"),
         ({"driver": {"comand_topic": "x"}}, "did you mean 'command_topic'"),
         ({"workspace": {"min_m": [0, 0, 1], "max_m": [1, 1, 0]}}, "above min_m"),

@@ -33,6 +33,8 @@ class SpeedNearEnds(Schema):
 class Limits(Schema):
     """In radians and seconds. Positions and speeds come from the URDF; `speed` lowers those."""
 
+    # Lowest and highest, by joint. It narrows the URDF's, and a continuous joint needs one.
+    range_rad: dict[str, tuple[float, float]] = Field(default_factory=dict)
     speed: PerJoint | None = None
     acceleration: PerJoint
     jerk: PerJoint

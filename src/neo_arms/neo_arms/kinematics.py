@@ -28,7 +28,7 @@ class Kinematics:
         base_in_world: Transform | None = None,
     ) -> None:
         self.arm = arm
-        self._model = model = _chain(arm.urdf, arm.flange)
+        self._model = model = _chain(arm.urdf, arm.flange, arm.limits.range_rad)
         self.base = (base_in_world or Transform()).matrix
         model.jointPlacements[1] = pin.SE3(self.base) * model.jointPlacements[1]
         index = model.getFrameId(arm.flange, pin.BODY)
@@ -134,10 +134,29 @@ def _joint_of(frame: Any) -> int:
     return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent
 
 
-def _chain(urdf: Path, flange: str) -> Any:
+def _narrow(robot: ElementTree.Element, ranges: dict[str, tuple[float, float]], urdf: Path) -> None:
+    joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
+    for name, (lower, upper) in ranges.items():
+        if name not in joints:
+            hint = suggest(name, list(joints))
+            raise NeoError(f"{urdf}: no joint '{name}' for limits.range_rad; {hint}")
+        if not -4 * np.pi <= lower < upper <= 4 * np.pi:
+            raise NeoError(f"{urdf}: give limits.range_rad of {name} in radians, the lowest first")
+        if (limit := joints[name].find("limit")) is None:
+            raise NeoError(f"{urdf}: give {name} a <limit> with its effort and velocity")
+        if joints[name].get("type") == "continuous":
+            joints[name].set("type", "revolute")
+        else:
+            lower = max(lower, float(limit.get("lower", 0)))
+            upper = min(upper, float(limit.get("upper", 0)))
+        limit.attrib |= {"lower": repr(lower), "upper": repr(upper)}
+
+
+def _chain(urdf: Path, flange: str, ranges: dict[str, tuple[float, float]]) -> Any:
     """The URDF's joints from its root to the flange. Fingers and other branches are left out."""
     try:
         robot = ElementTree.parse(urdf).getroot()
+        _narrow(robot, ranges, urdf)
         model = pin.buildModelFromXML(ElementTree.tostring(robot, encoding="unicode"))
     except OSError as error:
         raise NeoError(f"{urdf}: {error.strerror}; check `urdf` in the arm file") from None
@@ -155,6 +174,11 @@ def _chain(urdf: Path, flange: str) -> Any:
             f"{urdf}: fewer than two joints lead to '{flange}'; name the arm's last link"
         )
     for name, joint in list(zip(model.names, model.joints, strict=True))[1:]:
-        if joint.nq != 1 or not joint.shortname().startswith("JointModelR"):
+        if not joint.shortname().startswith("JointModelR"):
             raise NeoError(f"{urdf}: {name} must be a revolute joint with limits")
+        if joint.nq != 1:
+            raise NeoError(
+                f"{urdf}: {name} turns without end; give each such joint a range in the arm file, "
+                f"as in `limits: {{range_rad: {{{name}: [-3, 3]}}}}`"
+            )
     return model

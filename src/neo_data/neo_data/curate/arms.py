@@ -34,7 +34,9 @@ def expanded(arms: Sequence[str]) -> list[str]:
 def arm_models(arms: Sequence[str]) -> dict[str, str]:
     """For each arm, all that describes it. Refuses an unknown one."""
     found = {name: kinematics_of(name).arm for name in expanded(arms)}
-    return {name: arm.model_dump_json() + arm.urdf.read_text() for name, arm in found.items()}
+    return {
+        name: arm.model_dump_json() + arm.urdf.read_text("latin-1") for name, arm in found.items()
+    }
 
 
 def kinematics_of(arm: str) -> "Kinematics":

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from neo_arms.description import Arm
 from neo_arms.kinematics import Kinematics
 from neo_core import poses
-from neo_core.errors import NeoError
 from neo_core.rig import FINGERS, Rig
 from neo_sim.arms import ball
 from neo_sim.arms.body import Body
+from neo_sim.arms.plain import Plain
 from neo_sim.arms.ros2_control import Fr3, Rizon4s, Ur5e
 from neo_sim.arms.topic_drivers import ArxX5, ArxX5ByJointState, Piper
 from neo_sim.arms.vendor import Vendor
@@ -32,28 +33,27 @@ _SCRIPT_SCALE = 0.4
 _PRESS_S, _RELEASE_S = 0.1, PERIOD_S - 0.1
 
 
-def _vendor(rig: Rig) -> type[Vendor]:
-    if rig.embodiment not in _VENDORS:
-        raise NeoError(
-            f"rig {rig.name}: there is no simulated {rig.embodiment}, only {', '.join(_VENDORS)}; "
-            "try it on its driver's mock hardware"
-        )
-    return _VENDORS[rig.embodiment]
-
-
 def setup(rig: Rig, side: str) -> dict[str, Any]:
     """The twin's `arm` entry. Its limits are the rig's, and its topics can reach no real driver."""
     own = rig.dump()["hands"][side].get("arm", {})
-    own |= {"namespace": f"/sim/{side}", "model": None, "driver": {}, "gripper": {}}
+    own |= {"namespace": f"/sim/{side}", "driver": {}, "gripper": {}}
+    if vendor := _VENDORS.get(rig.embodiment):
+        own |= {"model": None} | vendor.stand_ins
+    else:
+        stroke = {"stroke_m": Arm.of(rig, side).gripper.stroke_m}
+        own |= Plain.stand_ins | {"gripper": Plain.stand_ins["gripper"] | stroke}
     # Nothing is in a simulated arm's way.
-    return own | _vendor(rig).stand_ins | {"grip": _GRIP, "straight_home": True}
+    return own | {"grip": _GRIP, "straight_home": True}
 
 
 def simulated_arm(rig: Rig, side: str) -> Vendor:
     """At its home, with the gripper open."""
-    kind, kinematics, hand = _vendor(rig), Kinematics.of(rig, side), rig.hand(side)
+    kind, kinematics, hand = _VENDORS.get(rig.embodiment), Kinematics.of(rig, side), rig.hand(side)
     least_width_m = ball.STALL_M if any(getattr(hand, finger) for finger in FINGERS) else 0.0
-    body = Body(kinematics.home, kinematics.max_speed, kind.stroke_m, least_width_m)
+    stroke_m = kind.stroke_m if kind else kinematics.arm.gripper.stroke_m
+    body = Body(kinematics.home, kinematics.max_speed, stroke_m, least_width_m)
+    if not kind:
+        return Plain(body, kinematics.names)
     return kind(body, (hand.arm and hand.arm.serial) or "")
 
 

@@ -36,7 +36,7 @@ class Vendor:
     # The gripper's joint, its readings when closed and open, and the width at the latter.
     finger: str
     finger_range: ClassVar[tuple[float, float]]
-    stroke_m: ClassVar[float]
+    stroke_m: float
     # What a simulated rig changes in the arm file, so that standard message types suffice.
     stand_ins: ClassVar[dict[str, dict[str, Any]]] = {
         "driver": {"controller": None, "recover": [{"service": RECOVER_SERVICE}]},

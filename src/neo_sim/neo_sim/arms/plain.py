@@ -1,0 +1,41 @@
+"""The driver of an arm that Neo does not ship."""
+
+from typing import Any, ClassVar
+
+from neo_arms.adapters import by_name
+from neo_sim.arms.body import Body
+from neo_sim.arms.vendor import GRIPPER_TOPIC, JOINT_STATE, Handler, Message, Vendor, joint_state
+
+_COMMAND_TOPIC, _STATE_TOPIC = "command", "joint_states"
+
+
+class Plain(Vendor):
+    """Any joints, by name, with no vendor's habits. Its gripper reads 0 closed and 1 open."""
+
+    finger, finger_range = "simulated_gripper", (0.0, 1.0)
+    stand_ins: ClassVar = {
+        "driver": Vendor.stand_ins["driver"]
+        | {"interface": "joint_state", "command_topic": _COMMAND_TOPIC, "state_topic": _STATE_TOPIC}
+        | {"joint_prefix": "", "wrench_topic": None, "running_topic": None},
+        "gripper": Vendor.stand_ins["gripper"]
+        | {"state_topic": None, "joint": finger, "closed": 0, "open": 1},
+    }
+
+    def __init__(self, body: Body, names: tuple[str, ...]) -> None:
+        super().__init__(body)
+        self.names, self.stroke_m = names, body.stroke_m
+
+    def subscriptions(self) -> dict[str, Handler]:
+        return {
+            _COMMAND_TOPIC: Handler(JOINT_STATE, self._command),
+            GRIPPER_TOPIC: Handler(JOINT_STATE, self._gripper_goal),
+        }
+
+    def state(self) -> dict[str, Message]:
+        position, velocity = [*self.body.q, self._reading], [*self.body.velocity, 0]
+        return {_STATE_TOPIC: joint_state([*self.names, self.finger], position, velocity=velocity)}
+
+    def _command(self, message: Any) -> None:
+        goal = by_name(message.name, message.position, self.names)
+        if not self.fault and goal is not None:
+            self.body.goal = goal
