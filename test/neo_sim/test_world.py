@@ -159,7 +159,7 @@ def test_a_rig_that_does_not_fit_is_refused():
         ("held, object: plug", "held, object: plug, by: right", "no right hand"),
         ("frame: dock", "frame: housing", "plug.frame: 'housing' is no object above it"),
         ("chamfer_m: 0.0047", "chamfer_m: 0.02", "must fit inside size_m"),
-        ("body_m: [0.017,", "body_m: [17,", "plug.shape.plug.body_m.0"),
+        ("body_m: [0.017,", "body_m: [17,", "plug.shape.body_m.0: is 17"),
         ("  dock:", "  table:", "'table' is taken"),
     ],
 )

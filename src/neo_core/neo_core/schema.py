@@ -104,7 +104,7 @@ class Document(Schema):
         try:
             return cls.model_validate(data, context={"folder": folder, "is_file": is_file})
         except ValidationError as error:
-            raise NeoError(f"{origin}: {complaint(error, data)}") from None
+            raise NeoError(": ".join(filter(None, (origin, complaint(error, data))))) from None
 
     def dump(self) -> dict[str, Any]:
         """Plain data that `parse` takes back, with every named document written out."""
