@@ -1,9 +1,12 @@
 """The viewer in a real browser, on takes whose frames show their own numbers."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import threading
+import time
 from itertools import pairwise
 from urllib.parse import urljoin
 
@@ -22,10 +25,15 @@ from support.bags import Recording, frame_number, true_width
 from support.browser import CHROMIUM, chromium, viewing
 from support.converted import LEFT_FINGER, digests, neo
 from support.foreign import open_neo_data
+from support.ros import wait_for
 
 HOSTILE = '<img src=x onerror="window.hacked=1"></script><b>cups</b> & "co"'
 TASKS = (HOSTILE, "wipe the table", "wipe the table")
 INVALID_ROW = 40
+# A real key press would wait for the browser to draw.
+STEP = (
+    "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowRight', bubbles: true}))"
+)
 expect.set_options(timeout=60_000)
 
 
@@ -106,13 +114,20 @@ def pixels(element):
     return cv2.imdecode(np.frombuffer(element.screenshot(), np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
 
 
-def shown_numbers(page, frame):
-    """What each video shows, once it rests at this frame."""
-    expect(page.locator("output")).to_contain_text(f"frame {frame}")
-    for video in page.locator("video").all():
-        expect(video).to_have_js_property("readyState", 4)
-        expect(video).to_have_js_property("seeking", False)
-    return [frame_number(pixels(video)) for video in page.locator("video").all()]
+def wait_for_rest(page, frame):
+    """Until every video has ended its last seek, which is the one to this frame."""
+    expect(page.locator("output")).to_have_text(re.compile(f"frame {frame}$"))
+    at_rest = """(frame) => [...document.querySelectorAll("video")].every((it) =>
+        it.paused && !it.seeking && Math.floor(it.currentTime * 30) === frame)"""
+    wait_for(lambda: page.evaluate(at_rest, frame), f"the videos to rest at {frame}")
+
+
+def assert_shown(page, frame, first=0):
+    """At rest, the screen comes to show this frame of three videos that count from `first`."""
+    wait_for_rest(page, frame)
+    wanted, deadline = [first + frame] * 3, time.monotonic() + 60
+    while (shown := [frame_number(pixels(it)) for it in page.locator("video").all()]) != wanted:
+        assert time.monotonic() < deadline, f"the screen stays at {shown}, not {wanted}"
 
 
 def test_the_overview_counts_and_filters(page, served):
@@ -143,13 +158,13 @@ def test_the_overview_counts_and_filters(page, served):
 def test_everything_follows_one_scrubber(page, source, request):
     page.goto(request.getfixturevalue(source) + "#episode=0/0&frame=7")
     expect(page.locator("h1")).to_have_text(HOSTILE)
-    assert shown_numbers(page, 7) == [7, 7, 7]
+    assert_shown(page, 7)
     expect(page.locator("#forces .key b")).to_have_text(["0.70", "0.21"])
     expect(page.locator("#levels .track")).to_have_count(4)
     lane = page.locator("#grippers .lane")
     lane.click(position={"x": lane.bounding_box()["width"] * 52.5 / 60, "y": 10})
     page.keyboard.press("ArrowLeft")
-    assert shown_numbers(page, 51) == [51, 51, 51]
+    assert_shown(page, 51)
     expect(page.locator("#forces .key b")).to_have_text(["5.10", "1.53"])
     expect(page.locator("#grippers .key b")).to_have_text(f"{true_width(51 / 30) * 1e3:.1f}")
     expect(page.locator("#levels .now")).to_have_text([HOSTILE] * 4)
@@ -163,11 +178,26 @@ def test_everything_follows_one_scrubber(page, source, request):
     assert page.locator("#errors").text_content() == ""
 
 
+def test_steps_taken_while_the_browser_is_too_busy_to_draw_still_show(browser, page, saved):
+    page.goto(f"{saved}#episode=0/0&frame=7")
+    assert_shown(page, 7)
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    (drawing,) = (it["id"] for it in processes if it["type"] == "GPU")
+    resume = threading.Timer(1, os.kill, (drawing, signal.SIGCONT))
+    os.kill(drawing, signal.SIGSTOP)
+    resume.start()
+    for frame in (8, 9):
+        page.evaluate(STEP)
+        wait_for_rest(page, frame)
+    resume.join()
+    assert_shown(page, 9)
+
+
 def test_it_plays_to_the_last_frame_and_marks_invalid_fields(page, served):
     page.goto(f"{served}#episode=0/1&frame={INVALID_ROW}")
     expect(page.locator("#forces .key b")).to_have_text(["invalid"] * 2)
     page.keyboard.press(" ")
-    assert shown_numbers(page, 59) == [59, 59, 59]
+    assert_shown(page, 59)
     expect(page.locator(".controls button")).to_have_text("Play")
 
 
@@ -178,9 +208,9 @@ def test_packed_hevc_shows_the_episodes_own_frames(page, root, tmp_path):
         page.goto(address)
         expect(page.locator("#embodiment .bar b")).to_have_text(["4", "3"])
         page.get_by_role("link", name="ur 3").click()
-        assert shown_numbers(page, 0) == [17 + 31 + 8] * 3
+        assert_shown(page, 0, first=17 + 31 + 8)
         page.keyboard.press("Shift+ArrowRight")
-        assert shown_numbers(page, 25) == [17 + 31 + 8 + 25] * 3
+        assert_shown(page, 25, first=17 + 31 + 8)
 
 
 def test_a_damaged_episode_is_named_and_the_rest_still_show(page, root, tmp_path):
@@ -225,7 +255,7 @@ def test_a_report_of_damaged_episodes_shows_the_rest_and_no_path(page, root, tmp
     assert status == 0
     assert not [it for it in (tmp_path / "report").rglob("*.js") if "private" in it.read_text()]
     page.goto(f"file://{result['report']}#episode=0/0&frame=7")
-    assert shown_numbers(page, 7) == [7, 7, 7]
+    assert_shown(page, 7)
     expect(page.locator("#errors")).to_contain_text("cups/neo/force/left_wrist_left")
     page.get_by_text("All episodes").click()
     expect(page.locator("#objects .bar b")).to_have_text(["2", "1"])

@@ -40,7 +40,7 @@ async function episodePage(id) {
   document.title = `Episode ${id.split("/")[1]} · Neo`;
   const element = div("", el("header", {}, el("h1", {}, about.task), verdict, steps), facts(id, about),
     editor(id, about),
-    mediaGrid(about, videos, fields.elements),
+    mediaGrid(about, videos.map((video) => div("screen", video, player.stills.get(video))), fields.elements),
     el("section", { className: "card" }, controls.element, scrubber.element), findings);
   return { element, refresh, press: controls.press, close: () => player.close() };
 }
@@ -52,12 +52,12 @@ function videoOf(path, name) {
 }
 
 // Each finger's field stands beside its camera.
-function mediaGrid({ cameras, fingers }, videos, fields) {
+function mediaGrid({ cameras, fingers }, screens, fields) {
   const rest = new Map(fingers.map(({ name }, i) => [name, fields[i]]));
   const figures = cameras.map(({ name, finger }, i) => {
     const field = rest.get(finger);
     rest.delete(finger);
-    const camera = el("figure", {}, videos[i], el("figcaption", {}, name));
+    const camera = el("figure", {}, screens[i], el("figcaption", {}, name));
     return field ? div("pair", camera, field) : camera;
   });
   return div("media", figures, [...rest.values()]);

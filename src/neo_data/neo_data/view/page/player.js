@@ -6,7 +6,31 @@ const MOST_DRIFT_FRAMES = 4;
 class Player {
   constructor(videos, frames, fps, changed) {
     Object.assign(this, { videos, frames, fps, changed, frame: 0, speed: 1, isPlaying: false });
-    for (const video of videos) video.onloadedmetadata = video.onseeked = () => this.align(video);
+    this.stills = new Map(videos.map((video) => [video, el("canvas", { hidden: true })]));
+    for (const video of videos) {
+      video.onloadedmetadata = video.onseeked = video.oncanplay = () => this.align(video);
+      this.watch(video);
+    }
+  }
+
+  // A seek can end before its picture is there.
+  watch(video) {
+    video.requestVideoFrameCallback(() => {
+      this.watch(video);
+      this.cover(video);
+    });
+  }
+
+  // A busy Chromium skips drawing a paused video's new picture and never catches up, which would
+  // leave another frame on the screen. So a video that stands is covered by a copy of its picture.
+  cover(video) {
+    const still = this.stills.get(video);
+    if (this.isPlaying) {
+      still.hidden = true;
+    } else if (video.readyState >= video.HAVE_CURRENT_DATA) {
+      Object.assign(still, { width: video.videoWidth, height: video.videoHeight, hidden: false });
+      still.getContext("2d").drawImage(video, 0, 0);
+    }
   }
 
   seek(frame) {
@@ -41,9 +65,13 @@ class Player {
   // A seek in progress is left to finish, and then followed by one to the newest frame.
   align(video) {
     if (!video.readyState || video.seeking) return;
-    if (!this.isPlaying) video.pause();
+    this.cover(video);
+    // The picture of a video that played can lag behind its clock, however right that is.
+    const isStopping = !this.isPlaying && !video.paused;
+    if (isStopping) video.pause();
     const behind = this.frame + 0.5 - video.currentTime * this.fps;
-    if (Math.abs(behind) > (this.isPlaying ? MOST_DRIFT_FRAMES * Math.max(this.speed, 1) : 0.01)) {
+    const allowed = this.isPlaying ? MOST_DRIFT_FRAMES * Math.max(this.speed, 1) : 0.01;
+    if (isStopping || Math.abs(behind) > allowed) {
       video.currentTime = (this.frame + 0.5) / this.fps;
     } else if (this.isPlaying && !video.ended) {
       video.playbackRate = this.speed * (1 + Math.min(Math.max(behind / 10, -0.3), 0.3));
