@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+# Tests start hundreds of processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint install-check chromium egl
 
@@ -9,7 +11,7 @@ demo: .venv/.run
 	$(BIN)/neo demo --out out/demo
 
 test: .venv/.dev | chromium egl
-	$(BIN)/pytest
+	$(BIN)/python test/lanes.py $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,7 +7,9 @@ import uuid
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+
+from support.realtime import realtime_cause
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 # Without this, rclpy silently writes garbage for a number of the wrong type.
@@ -15,8 +17,14 @@ os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 # A shell starts background jobs deaf to Ctrl-C, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-settings.register_profile("neo", derandomize=True, deadline=None, max_examples=50, database=None)
+_UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("neo", derandomize=True, max_examples=50, database=None, **_UNTIMED)
 settings.load_profile("neo")
+
+
+def pytest_itemcollected(item):
+    if cause := realtime_cause(item):
+        item.add_marker(pytest.mark.realtime(cause))
 
 
 @pytest.fixture(scope="session")

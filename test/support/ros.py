@@ -30,7 +30,7 @@ def process(*command, **options):
     finally:
         child.send_signal(signal.SIGINT)
         try:
-            child.wait(20)
+            child.wait(60)
         finally:
             child.kill()
 
