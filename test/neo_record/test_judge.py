@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
+from neo_core import looks
+from neo_core.images import JpegDecoder, luma
 from neo_core.take import DISCARDED_FOLDER, OPEN_MARK, write_marks
 from neo_data.curate import curate
 from neo_data.quality import frames as quality
@@ -101,6 +103,35 @@ def test_it_reads_only_the_force_that_the_force_node_did_not(tmp_path, monkeypat
     assert len(read) == len(torn[3:]) + 1
     assert ruling.findings == curated(tmp_path)[0].findings
     assert "force" in [it.kind for it in ruling.reasons]
+
+
+def looks_message(data, _):
+    layout = ros("std_msgs/MultiArrayLayout", [], 0)
+    return ros("std_msgs/UInt8MultiArray", layout, np.frombuffer(data, np.uint8))
+
+
+def test_it_decodes_only_the_pictures_that_the_force_node_did_not(tmp_path, monkeypatch):
+    recording, dark = pressed_take([0] * 30), range(12, 24)
+    recording["looks"] = []
+    for number, sent in enumerate(recording[FINGER]):
+        image = cv2.imdecode(np.frombuffer(gel_jpeg(0, number), np.uint8), 1)
+        picture = jpeg(image // 8 if number in dark else image)
+        recording[FINGER][number] = replace(sent, make=partial(compressed, picture))
+        gray = luma(JpegDecoder()(picture))
+        seen = looks.Sighting(looks.checksum(picture), gray.shape[::-1], looks.measure(gray))
+        # The first three are from another version, cut short, and of another picture.
+        odd = [b"looks 2" + looks.pack([seen])[7:], looks.pack([seen])[:-1]]
+        data = [*odd, looks.pack([seen._replace(checksum=0)]), looks.pack([seen])][min(number, 3)]
+        make = partial(looks_message, data)
+        recording["looks"].append(Sent(looks.topic(FINGER), 0, sent.arrival_ns + 10**8, make))
+    recording.write(tmp_path / "bags/take_0")
+    measured, measure = [], quality.measure
+    with monkeypatch.context() as patch:
+        patch.setattr(quality, "measure", lambda gray: measured.append(gray.shape) or measure(gray))
+        ruling = told(Day(tmp_path / "bags", "test"), "take_0")["take_0"]
+    assert measured.count(gray.shape) == 3
+    assert ruling.findings == curated(tmp_path)[0].findings
+    assert (FINGER, "dark") in [(it.stream, it.kind) for it in ruling.reasons]
 
 
 def test_a_take_is_measured_as_it_grows_and_judged_if_its_recorder_dies(tmp_path, monkeypatch):

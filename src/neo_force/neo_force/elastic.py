@@ -1,12 +1,12 @@
 """The default converter: track the pattern, then let the network undo the gel's elasticity."""
 
-from functools import cache
+from functools import cache, cached_property
 
 from neo_core.images import Gray
 from neo_core.sensor import Gel, Network, SensorProfile
 from neo_force.converter import LOADED_REFERENCE, Converter, Reading, weights_digest
 from neo_force.network import SHIPPED_WEIGHTS, ForceNetwork
-from neo_force.tracking import Motion, open_tracker
+from neo_force.tracking import Motion, Tracker, open_tracker
 
 # Raise this when a change to the tracker or the features changes the fields.
 _REVISION = 1
@@ -34,7 +34,12 @@ class ElasticConverter(Converter):
         self.identifier = f"neo-{_REVISION}-{weights_digest(network)[:12]}"
         self.gel = gel_of(profile, self.shape)
         self._network = ForceNetwork(network.weights)
-        self.track = open_tracker(profile, reference)
+        self._reference = reference.copy()
+
+    @cached_property
+    def track(self) -> Tracker:
+        """Made at first use: many a converter is opened only to check a reference."""
+        return open_tracker(self.profile, self._reference)
 
     def __call__(self, frame: Gray) -> Reading:
         if frame.shape[::-1] != self.image_px:

@@ -20,6 +20,8 @@ class LiveFinger:
         # As a JPEG or a PNG.
         self.reference: Picture | None = None
         self.problem = "no image yet; check the camera"
+        # The latest frame, unless it was damaged.
+        self.frame: Gray | None = None
         self._decode = PictureDecoder()
         self._recent: deque[Picture] = deque(maxlen=_STILL_FRAMES)
         # How many frames in a row were read and showed no contact, and how many could not be read.
@@ -27,8 +29,9 @@ class LiveFinger:
 
     def __call__(self, picture: Picture) -> Reading | None:
         """The frame's reading. If there is none, `problem` says why."""
+        self.frame = None
         try:
-            frame = self._gray(picture)
+            frame = self.frame = self._gray(picture)
             self._recent.append(picture)
             if self.converter is None:
                 if len(self._recent) < _STILL_FRAMES:

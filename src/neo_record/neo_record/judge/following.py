@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from neo_core import looks
 from neo_core.errors import NeoError
 from neo_core.images import Picture
 from neo_core.take import Take
@@ -48,7 +50,8 @@ def _overhear(bag: GrowingBag, take: Take, options: Options) -> dict[str, Measur
     others: dict[str, Callable[[Any], None]] = {}
     for stream in (stream for stream in take.rig.streams() if stream.is_image):
         feeler = Feeler(stream) if stream.kind == "tactile" and options.force else None
-        measurers |= {topic: Measurer(feeler) for topic in topics(stream)}
+        measurers |= {topic: Measurer(stream, feeler) for topic in topics(stream)}
+        others[looks.topic(stream.name)] = partial(_pass_looks, measurers[stream.topic])
         if feeler:
             others |= dict.fromkeys(reading_topics(stream), feeler.hear)
             others[stream.reference_topic] = feeler.tare
@@ -62,6 +65,10 @@ def _overhear(bag: GrowingBag, take: Take, options: Options) -> dict[str, Measur
 
     bag.overhear = hear
     return measurers
+
+
+def _pass_looks(measurer: Measurer, message: Any) -> None:
+    measurer.hear(looks.unpack(bytes(message.data)))
 
 
 def _content(message: Message) -> Any:

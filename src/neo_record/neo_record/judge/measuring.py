@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neo_core import looks
 from neo_core.errors import NeoError
 from neo_core.images import DamagedImageError, Picture, PictureDecoder, luma
 from neo_core.rig import Stream
@@ -27,11 +28,11 @@ class _Felt(NamedTuple):
 
 
 class _Shot(NamedTuple):
-    number: int
     # Equal for equal pictures.
     content: int
     size: tuple[int, int]
-    look: quality.Look
+    look: looks.Look
+    felt: _Felt | None
 
 
 class Feeler:
@@ -44,9 +45,7 @@ class Feeler:
     def __init__(self, stream: Stream) -> None:
         self._eye, self._sensor = Eye(stream.sensor), stream.sensor
         self._references: dict[int, Picture] = {}
-        self._waiting: deque[tuple[int, int, Picture]] = deque()
         self._heard: dict[int, _Felt] = {}
-        self.felt: dict[int, _Felt] = {}
 
     def tare(self, message: Any) -> None:
         self._references[stamp_ns(message)] = Picture.of(message)
@@ -64,18 +63,12 @@ class Feeler:
         if stamp := stamp_ns(message):
             self._heard[stamp] = felt
 
-    def add(self, number: int, stamp: int, picture: Picture) -> None:
+    def feel(self, stamp: int, picture: Picture) -> _Felt:
         self._references = self._references or {0: picture}
-        self._waiting.append((number, stamp, picture))
-        self.settle(_PATIENCE_FRAMES)
-
-    def settle(self, leave: int = 0) -> None:
-        while len(self._waiting) > leave:
-            number, stamp, picture = self._waiting.popleft()
-            heard = self._heard.pop(stamp, None)
-            # What came before the newest reference may have been read against either.
-            is_sure = 0 not in self._references and stamp >= max(self._references)
-            self.felt[number] = heard if heard and is_sure else self._read(stamp, picture)
+        heard = self._heard.pop(stamp, None)
+        # What came before the newest reference may have been read against either.
+        is_sure = 0 not in self._references and stamp >= max(self._references)
+        return heard if heard and is_sure else self._read(stamp, picture)
 
     def _read(self, stamp: int, picture: Picture) -> _Felt:
         taken_ns = sorted(self._references)
@@ -89,30 +82,43 @@ class Feeler:
 
 
 class Measurer:
-    """One topic of pictures. With a `feeler`, it is a finger's."""
+    """One topic of pictures. A finger's are decoded only where its force node sent no look."""
 
-    def __init__(self, feeler: Feeler | None) -> None:
+    def __init__(self, stream: Stream, feeler: Feeler | None) -> None:
         self._feeler, self._decode = feeler, PictureDecoder()
+        self._patience = _PATIENCE_FRAMES if stream.kind == "tactile" else 0
+        self._waiting: deque[Any | None] = deque()
+        self._heard: dict[int, looks.Sighting] = {}
         # None for a picture that does not decode.
         self._shots: list[_Shot | None] = []
 
+    def hear(self, sightings: list[looks.Sighting]) -> None:
+        self._heard |= {it.checksum: it for it in sightings}
+
     def add(self, message: Any | None) -> None:
         """None stands for a message that cannot be read."""
-        self._shots.append(None)
-        if message is None:
-            return
-        number, picture = len(self._shots) - 1, Picture.of(message)
-        try:
-            frame = self._decode(picture)
-        except DamagedImageError:
-            return
-        look = quality.measure(luma(frame))
-        self._shots[number] = _Shot(number, hash(picture), (frame.width, frame.height), look)
-        if self._feeler:
-            self._feeler.add(number, stamp_ns(message), picture)
+        self._waiting.append(message)
+        self._settle(self._patience)
+
+    def _settle(self, leave: int) -> None:
+        while len(self._waiting) > leave:
+            message = self._waiting.popleft()
+            self._shots.append(message and self._shot(stamp_ns(message), Picture.of(message)))
+
+    def _shot(self, stamp: int, picture: Picture) -> _Shot | None:
+        if heard := self._heard.pop(looks.checksum(picture.data), None):
+            size, look = heard.size, heard.look
+        else:
+            try:
+                frame = self._decode(picture)
+            except DamagedImageError:
+                return None
+            size, look = (frame.width, frame.height), quality.measure(luma(frame))
+        return _Shot(hash(picture), size, look, self._feeler and self._feeler.feel(stamp, picture))
 
     def fill(self, camera: Camera) -> NDArray[np.bool_]:
         """Give the camera's rows what filming would. Returns those whose field is not zero."""
+        self._settle(0)
         shown, rows = next(filter(None, self._shots)), []
         for row, number in enumerate(camera.numbers.tolist()):
             shot = self._shots[number]
@@ -124,8 +130,7 @@ class Measurer:
         camera.looks.add(quality.columns(camera.item.stream.name, [shot.look for shot in rows]))
         if not self._feeler:
             return np.zeros(len(rows), bool)
-        self._feeler.settle()
-        felt = [self._feeler.felt[shot.number] for shot in rows]
+        felt = [shot.felt for shot in rows if shot.felt]
         camera.problems += [it.problem for it in felt]
         camera.wrenches.append(np.array([it.wrench for it in felt]))
         camera.check_reference(0)
