@@ -14,9 +14,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
@@ -50,8 +52,11 @@ _VERDICT = re.compile(r"(?:last|before): (take_\w+),.* (KEEP|REPAIR|REJECT)")
 @dataclass
 class Played:
     fault: str
+    # When each key was pressed.
     started_s: float
     stopped_s: float
+    # By how much the script itself missed its time for the first.
+    late_s: float
 
 
 class Terminal:
@@ -65,8 +70,9 @@ class Terminal:
         Thread(target=self._read, daemon=True).start()
 
     def press(self, key: str) -> float:
+        now_s = time.time()
         os.write(self._ours, key.encode())
-        return time.time()
+        return now_s
 
     def _read(self) -> None:
         name, is_ready = "", False
@@ -137,11 +143,12 @@ class Operator:
         slots = int(np.ceil((self._seconds + _REST_S) / _SLOT_S - 1e-6))
         first_s = np.ceil(time.time() / _SLOT_S) * _SLOT_S + _BEGIN_S
         played = []
-        for number in range(count):
-            is_faulty = number % every == every - 1
-            fault = _FAULTS[number // every % len(_FAULTS)] if is_faulty else ""
-            start_s = first_s + number * slots * _SLOT_S
-            played.append(Played(fault, start_s, self._take(start_s, fault)))
+        with ThreadPoolExecutor(1) as stagehand:
+            for number in range(count):
+                is_faulty = number % every == every - 1
+                fault = _FAULTS[number // every % len(_FAULTS)] if is_faulty else ""
+                start_s = first_s + number * slots * _SLOT_S
+                played.append(self._take(start_s, fault, stagehand))
         return played
 
     def _files(self, start_s: float, fault: str) -> dict[Path, bytes]:
@@ -151,10 +158,11 @@ class Operator:
         is_spoiled = fault in day_faults.SPOILED
         return day_faults.spoiled(self._folder, fault, phase_s + 0.8) if is_spoiled else {}
 
-    def _take(self, start_s: float, fault: str) -> float:
-        with day_faults.in_place(self._files(start_s, fault)):
+    def _take(self, start_s: float, fault: str, stagehand: Executor) -> Played:
+        files = partial(self._files, start_s, fault)
+        with day_faults.in_place(files, stagehand) if fault else nullcontext():
             _sleep_until(start_s)
-            self._press(" ")
+            started_s = self._press(" ")
             _sleep_until(start_s + 0.7)
             if fault == "pose spike":
                 self._spike()
@@ -166,7 +174,7 @@ class Operator:
         if fault == "discarded and restored":
             time.sleep(0.25)
             self._press("u")
-        return stopped_s
+        return Played(fault, started_s, stopped_s, started_s - start_s)
 
 
 def _family_cpu_s(pid: int) -> float:
@@ -235,9 +243,12 @@ def _record(folder: Path, args: argparse.Namespace, report: Report) -> tuple[Any
     return rig, terminal, played, takes
 
 
+def _began_s(name: str) -> float:
+    return datetime.strptime(name, "take_%Y%m%dT%H%M%S_%f%z").timestamp()
+
+
 def _begun_by(name: str, played: list[Played]) -> Played:
-    began_s = datetime.strptime(name, "take_%Y%m%dT%H%M%S_%f%z").timestamp()
-    return [it for it in played if it.started_s <= began_s + 0.001][-1]
+    return [it for it in played if it.started_s <= _began_s(name) + 0.001][-1]
 
 
 def _episodes(dataset: Path) -> int:
@@ -282,6 +293,9 @@ def _curated(dataset: Path, *options: str) -> dict[str, Any]:
 
 
 def _time(report: Report, terminal: Terminal, played: dict[str, Played]) -> None:
+    starts_s = [_began_s(name) - it.started_s for name, it in played.items()]
+    report.figure("From the key to the take's start, longest", max(starts_s), "s")
+    report.figure("The script's own delay, longest", max(it.late_s for it in played.values()), "s")
     shown = {"verdict": {n: it[0] for n, it in terminal.verdicts.items()}, "arms": terminal.arms_s}
     for what, times_s in shown.items():
         delays = [times_s.get(name, np.inf) - it.stopped_s for name, it in played.items()]

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -61,13 +62,23 @@ def swapped(folder: Path, start_s: float, stop_s: float) -> dict[Path, bytes]:
 
 
 @contextmanager
-def in_place(files: dict[Path, bytes]) -> Iterator[None]:
-    for file, data in files.items():
-        file.with_suffix(".new").write_bytes(data)
-        file.with_suffix(".old").hardlink_to(file)
-        file.with_suffix(".new").replace(file)
+def in_place(make: Callable[[], dict[Path, bytes]], stagehand: Executor) -> Iterator[None]:
+    """The stagehand puts the files back, as that can outlast the rest before the next take."""
+    files = stagehand.submit(_replaced, make).result()
     try:
         yield
     finally:
-        for file in files:
-            file.with_suffix(".old").replace(file)
+        stagehand.submit(_restore, files)
+
+
+def _replaced(make: Callable[[], dict[Path, bytes]]) -> list[Path]:
+    for file, data in (files := make()).items():
+        file.with_suffix(".new").write_bytes(data)
+        file.with_suffix(".old").hardlink_to(file)
+        file.with_suffix(".new").replace(file)
+    return list(files)
+
+
+def _restore(files: list[Path]) -> None:
+    for file in files:
+        file.with_suffix(".old").replace(file)
