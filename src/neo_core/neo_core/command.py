@@ -5,7 +5,7 @@ standard output itself, so that `--json` gives exactly one document.
 """
 
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import current_thread, main_thread
@@ -47,21 +47,33 @@ def ended_as_by_ctrl_c() -> Iterator[None]:
 
 
 @contextmanager
-def endings_deferred() -> Iterator[None]:
-    """Ctrl-C and its like wait until this is left. For brief work that must not be torn in two."""
+def endings_noted(
+    replaces: Callable[[object], bool] = lambda handler: handler != signal.SIG_IGN,
+) -> Iterator[list[int]]:
+    """Inside, Ctrl-C and its like are only added to this list."""
     # Python runs handlers in the main thread alone.
     numbers = ENDINGS if current_thread() is main_thread() else ()
-    handlers = {n: handler for n in numbers if callable(handler := signal.getsignal(n))}
-    caught: list[int] = []
+    handlers = {n: handler for n in numbers if replaces(handler := signal.getsignal(n))}
+    noted: list[int] = []
     try:
         for number in handlers:
-            signal.signal(number, lambda number, _: caught.append(number))
-        yield
+            signal.signal(number, lambda number, _: noted.append(number))
+        yield noted
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
+
+
+@contextmanager
+def endings_deferred() -> Iterator[None]:
+    """Ctrl-C and its like wait until this is left. For brief work that must not be torn in two."""
+    noted: list[int] = []
+    try:
+        with endings_noted(callable) as noted:
+            yield
+    finally:
+        if noted:
+            signal.raise_signal(noted[0])
 
 
 def ignore_endings() -> None:

@@ -3,7 +3,6 @@
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Generator, Sequence
-from contextlib import chdir, closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
-from neo_data.convert.engines import in_processes
+from neo_data.convert.engines import carried, in_processes, raising
 from neo_sim.env import TaskEnv
 from neo_sim.experts import Expert
 from neo_sim.tasks.config import Task
@@ -60,7 +59,7 @@ class Engine:
     kind: Literal["local", "ray"] = "local"
 
     def map(self, work: Callable[[J], T], jobs: Sequence[J]) -> Generator[T, None, None]:
-        guarded = partial(_guarded, work, Path.cwd())
+        guarded = partial(carried, partial(_on_one_thread, work), Path.cwd())
         if self.kind == "ray":
             from neo_data.convert.cluster import across_ray
 
@@ -69,21 +68,14 @@ class Engine:
             results = in_processes(guarded, jobs, processes, NeoError)
         else:
             results = (guarded(job) for job in jobs)
-        with closing(results):
-            for result in results:
-                if isinstance(result, NeoError | OSError):
-                    raise result
-                yield result
+        return raising(results)
 
 
-def _guarded(work: Callable[[J], T], folder: Path, job: J) -> T | NeoError | OSError:
-    """On one thread, so that sums do not depend on the number of cores."""
+def _on_one_thread(work: Callable[[J], T], job: J) -> T:
+    """So that sums do not depend on the number of cores."""
     cv2.setNumThreads(1)
-    try:
-        with chdir(folder), threadpool_limits(1):
-            return work(job)
-    except (NeoError, OSError) as error:
-        return error
+    with threadpool_limits(1):
+        return work(job)
 
 
 def add_arguments(parser: ArgumentParser, episodes: str) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 import site
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, chdir, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,18 @@ from typing import Any
 from unittest.mock import patch
 
 from neo_core.errors import NeoError
-from neo_data.convert.engines import Advance, Built, J, Job, Results, T, ahead, run_job
+from neo_data.convert.engines import (
+    Advance,
+    Built,
+    J,
+    Job,
+    Results,
+    T,
+    ahead,
+    carried,
+    raising,
+    run_job,
+)
 
 # Read when Ray is imported. Despite its name, it keeps Ray to 127.0.0.1 on every system.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -56,23 +67,15 @@ def _session(cores: int) -> Iterator[Any]:
         yield ray
 
 
-def _on_node(job: Job, folder: Path) -> Built | OSError:
+def _on_node(job: Job, folder: Path) -> Built | NeoError | OSError:
     if not (folder.is_dir() and job.dataset.work.is_dir()):
         return Built(error=f"a Ray node cannot see {job.dataset.root}; use storage that all share")
-    try:
-        with chdir(folder):
-            return run_job(job, threads=1)
-    except OSError as error:
-        return error
+    return carried(partial(run_job, threads=1), folder, job)
 
 
 def on_ray(jobs: Sequence[Job], cores: int, _: Advance) -> Results:
     work = partial(_on_node, folder=Path.cwd())
-    with closing(across_ray(work, jobs, cores, lambda cause: Built(error=cause))) as results:
-        for built in results:
-            if isinstance(built, OSError):
-                raise built
-            yield built
+    return raising(across_ray(work, jobs, cores, lambda cause: Built(error=cause)))
 
 
 def across_ray(

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import chdir, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -71,6 +72,24 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, NeoError | OSError):
         return str(error)
     return f"unexpected {type(error).__name__}: {error}; please report it"
+
+
+def carried(work: Callable[[J], T], folder: Path, job: J) -> T | NeoError | OSError:
+    """Work for another process, which starts elsewhere and would wrap an error in its own."""
+    try:
+        with chdir(folder):
+            return work(job)
+    except (NeoError, OSError) as error:
+        return error
+
+
+def raising(results: Generator[T | NeoError | OSError, None, None]) -> Generator[T, None, None]:
+    """What was `carried`, up to the first error."""
+    with closing(results):
+        for result in results:
+            if isinstance(result, NeoError | OSError):
+                raise result
+            yield result
 
 
 def ahead(jobs: Sequence[J], submit: Callable[[J], T], count: int) -> Iterator[T]:

@@ -9,10 +9,13 @@ from neo_data.writing import DatasetWriter
 from neo_data.writing.change import Change
 
 
+def overlaid(labels: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str]:
+    """An empty change removes a label."""
+    return {key: it for key, it in {**labels, **changes}.items() if it or key not in changes}
+
+
 def with_labels(record: Record, labels: Mapping[str, str]) -> Record:
-    """An empty value removes a label."""
-    merged = (record.get("labels") or {}) | dict(labels)
-    return record | {"labels": {key: it for key, it in merged.items() if it or key not in labels}}
+    return record | {"labels": overlaid(record.get("labels") or {}, labels)}
 
 
 def write_record(change: Change, old: Path, index: int, record: Record) -> None:

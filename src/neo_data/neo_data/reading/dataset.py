@@ -1,7 +1,6 @@
 """Training samples from one dataset."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.images import checked_size
-from neo_core.schema import suggest
+from neo_core.patterns import matching
 from neo_data.layout import read_json
 from neo_data.reading.actions import relative_to
 from neo_data.reading.catalog import Catalog
@@ -137,12 +136,7 @@ class Dataset(Samples):
         known += [RELATIVE_POSE] * self.relative
         if self.catalog.layout.annotations(0).parents[1].is_dir():
             known += [ANNOTATION + level for level in _LEVELS]
-        chosen = set(_ALWAYS)
-        for pattern in ["*"] if patterns is None else patterns:
-            if not (matches := [key for key in known if fnmatchcase(key, pattern)]):
-                raise NeoError(f"{self.catalog.root}: no '{pattern}'; {suggest(pattern, known)}")
-            chosen.update(matches)
-        return frozenset(chosen)
+        return frozenset([*_ALWAYS, *matching(patterns, known, f"{self.catalog.root}: no")])
 
 
 def _offsets(name: str, offsets: Sequence[int] | None) -> NDArray[np.int64] | None:

@@ -120,8 +120,9 @@ class GelSimulator:
         for share in optics.light(self.profile.image_px):
             image *= share
         # Drawing new noise would cost more than all the rest, so a frame takes a window of a store.
-        start = self._rng.integers(_noise().size - image.size) if image.size < _noise().size else 0
-        image += optics.noise_levels * np.resize(_noise()[start:][: image.size], image.shape)
+        noise = noise_store()
+        start = self._rng.integers(noise.size - image.size) if image.size < noise.size else 0
+        image += optics.noise_levels * np.resize(noise[start:][: image.size], image.shape)
         return cast(Gray, cv2.convertScaleAbs(np.maximum(image, 0, out=image)))
 
     def _on_lattice(self, fine: Floats) -> Floats:
@@ -177,7 +178,7 @@ def _padding(cells: int, margin: float) -> int:
 
 
 @cache
-def _noise() -> Floats:
+def noise_store() -> Floats:
     return np.random.default_rng(0).standard_normal(1 << 21, np.float32)
 
 

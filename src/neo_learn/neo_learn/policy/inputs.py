@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from neo_core.errors import NeoError
+from neo_core.patterns import matching
 from neo_core.rig import HANDS
-from neo_core.schema import suggest
 from neo_data import Dataset
 from neo_data.reading.actions import EEF_ACTION, POSE_SIZE, STATE
 from neo_data.reading.episode import pose_keys
@@ -52,10 +51,7 @@ def wanted(datasets: Sequence[Dataset], choices: Choices) -> dict[str, Read]:
 
 def _cameras(offered: list[str], patterns: Sequence[str]) -> list[str]:
     names = [key.removeprefix(IMAGES) for key in offered]
-    for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in names):
-            raise NeoError(f"--cameras: the data has no '{pattern}'; {suggest(pattern, names)}")
-    return [IMAGES + name for name in names if any(fnmatchcase(name, it) for it in patterns)]
+    return [IMAGES + name for name in matching(patterns, names, "--cameras: the data has no")]
 
 
 def check_anchor(datasets: Sequence[Dataset], anchor: str) -> None:

@@ -1,7 +1,6 @@
 """The training loop: it resumes, logs, saves, and stops cleanly."""
 
 import math
-import signal
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -12,7 +11,7 @@ import torch
 from filelock import FileLock, Timeout
 from torch import distributed
 
-from neo_core.command import ENDINGS, stderr
+from neo_core.command import endings_noted, stderr
 from neo_core.errors import NeoError
 from neo_learn.training import checkpoint
 from neo_learn.training.data import Data
@@ -63,7 +62,8 @@ class _Run:
         self._log = stack.enter_context(closing(_Log(settings, self._saved)))
         draws = data.train.feed.shuffled(data.train.numbers, self._saved)
         self._draws = stack.enter_context(closing(draws))
-        self._signals = stack.enter_context(_noting_endings())
+        # So that the step under way ends, and its state is whole.
+        self._signals = stack.enter_context(endings_noted())
 
     def finish(self) -> Result:
         it, start_s = self._settings, time.monotonic()
@@ -169,17 +169,3 @@ def _owning(settings: Settings) -> Iterator[None]:
         raise NeoError(f"{settings.out}: another run is writing it; choose another --out") from None
     with lock:
         yield
-
-
-@contextmanager
-def _noting_endings() -> Iterator[list[int]]:
-    """A signal is only noted, so that the step under way ends and its state is whole."""
-    noted: list[int] = []
-    handlers = {n: signal.getsignal(n) for n in ENDINGS if signal.getsignal(n) != signal.SIG_IGN}
-    for number in handlers:
-        signal.signal(number, lambda got, _: noted.append(got))
-    try:
-        yield noted
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

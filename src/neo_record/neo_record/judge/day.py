@@ -16,6 +16,7 @@ from neo_data.curate.drafts import Drafted
 from neo_data.curate.findings import Finding
 from neo_data.curate.judging import Correction, Summary, corrected_and_checked, judge
 from neo_data.curate.report import Judgement
+from neo_data.edit.labels import overlaid
 from neo_observe.keys import FPS
 from neo_record.judge import journal
 from neo_record.judge.following import follow, warm_up
@@ -92,7 +93,7 @@ class Day:
         """Says whether it has changed. A take that was archived stays as it was last seen."""
         entry = old = self._entries[name]
         if folder := whereabouts(self._directory, name):
-            labels = {k: v for k, v in (old.recorded_labels | read_marks(folder)).items() if v}
+            labels = overlaid(old.recorded_labels, read_marks(folder))
             is_discarded = folder.parent.name == DISCARDED_FOLDER
             entry = old.model_copy(update={"labels": labels, "discarded": is_discarded})
         if entry.labels != old.labels and not is_new:

@@ -1,17 +1,15 @@
 """A world's present as a row of NeoData, under the keys that `neo_data.Dataset` gives."""
 
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
-from neo_core.errors import NeoError
 from neo_core.images import checked_size
+from neo_core.patterns import matching
 from neo_core.rig import Stream
-from neo_core.schema import suggest
 from neo_data.reading.dataset import CONTACT, FORCE, FORCE_VALID
 from neo_force.converter import Converter, Reading, open_converter
 from neo_force.field import Floats, wrench
@@ -54,6 +52,10 @@ class Observations:
     def read(self, only: Iterable[str] | None = None) -> Observation:
         observation = {key: self._chosen[key]() for key in (self._chosen if only is None else only)}
         return observation | {"task": self._world.task.instruction}
+
+    def is_felt(self) -> bool:
+        """Whether every field that has been read of this step is valid."""
+        return all(it.valid for it in self._known.values() if isinstance(it, Reading))
 
     @property
     def converter(self) -> str:
@@ -131,10 +133,5 @@ def _gray(image: Rgb) -> Any:
 
 
 def _matching(patterns: Iterable[str] | None, known: list[str]) -> list[str]:
-    patterns = (
-        ["*"] if patterns is None else [patterns] if isinstance(patterns, str) else [*patterns]
-    )
-    for pattern in patterns:
-        if not any(fnmatchcase(key, pattern) for key in (*known, "task")):
-            raise NeoError(f"this task and rig have no '{pattern}'; {suggest(pattern, known)}")
-    return [key for key in known if any(fnmatchcase(key, pattern) for pattern in patterns)]
+    chosen = matching(patterns, [*known, "task"], "this task and rig have no")
+    return [key for key in chosen if key != "task"]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_force.field import Floats, pixel_grid
-from neo_force.gel.simulator import TINT_BGR, GelSimulator, Optics
+from neo_force.gel.simulator import TINT_BGR, GelSimulator, Optics, noise_store
 from neo_sim.touch.pad import nominal
 
 Rgb = NDArray[np.uint8]
@@ -16,7 +16,6 @@ Rgb = NDArray[np.uint8]
 # The linear gel holds to its rated depth. Past this many times that, the image saturates.
 _MOST_DEPTHS = 1.5
 _INVERSION_STEPS = 6
-_NOISE_STORE = 1 << 21
 
 
 class GelCamera:
@@ -38,7 +37,9 @@ class GelCamera:
     def image(self, field: Floats, rng: np.random.Generator) -> Rgb:
         """With noise drawn from `rng`."""
         lit = self._lit(self._at_rest - self._motion_px(field)) if field.any() else self._unloaded
-        noise = self._noise[rng.integers(_NOISE_STORE - lit.size) :][: lit.size].reshape(lit.shape)
+        noise = self._noise[rng.integers(self._noise.size - lit.size) :][: lit.size].reshape(
+            lit.shape
+        )
         gray = cv2.add(lit, noise, dtype=cv2.CV_8U)
         planes = [cv2.convertScaleAbs(gray, alpha=tint) for tint in TINT_BGR[::-1, 0].tolist()]
         return cast(Rgb, cv2.merge(planes))
@@ -71,4 +72,4 @@ class GelCamera:
 
 @cache
 def _noise(levels: float) -> Floats:
-    return levels * np.random.default_rng(0).standard_normal(_NOISE_STORE, np.float32)
+    return levels * noise_store()
