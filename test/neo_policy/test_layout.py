@@ -100,7 +100,8 @@ def test_joints_in_another_order_are_refused():
         check_fit(layout(names[::-1]), rig)
     data = rig.dump()
     data["hands"]["left"]["command"]["joint_states"]["names"].reverse()
-    check_fit(layout(names), Rig.parse(data, "reversed"))
+    with pytest.raises(NeoError, match="differently under `command`"):
+        check_fit(layout(names), Rig.parse(data, "reversed"))
 
 
 def test_newtons_need_calibrated_gels_and_poses_suit_any_arm():

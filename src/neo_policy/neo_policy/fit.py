@@ -5,7 +5,7 @@ from neo_core.rig import Camera, Rig, Stream
 from neo_core.schema import suggest
 from neo_observe import keys
 from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
-from neo_observe.state import column_names
+from neo_observe.state import column_names, command_orders
 from neo_policy.layout import ACTION, Layout
 
 # None where any size will do, since it is resized.
@@ -37,10 +37,19 @@ def _joint_order(layout: Layout, rig: Rig) -> str | None:
     """Names that are not the rig's say nothing of the order."""
     if layout.action.key != ACTION:
         return None
-    names, ours = layout.action.names or (), column_names(rig)[0]
-    if names != ours and sorted(names) == sorted(ours):
+    if _is_shuffled(names := layout.action.names or (), column_names(rig)[0]):
         return f"it gives {', '.join(names)}; list the rig's joint_states.names in that order"
+    # It may have learned from a dataset that an earlier release made with this rig.
+    for side in command_orders(rig):
+        return (
+            f"it gives joints, and hands.{side} orders them differently under `command`; list "
+            "them alike, and train only on datasets that this release has converted"
+        )
     return None
+
+
+def _is_shuffled(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return one != other and sorted(one) == sorted(other)
 
 
 def _units(layout: Layout, rig: Rig) -> str | None:
