@@ -1,7 +1,6 @@
 """The drivers of magnetic encoders. They give raw counts, stamped on arrival."""
 
 import errno
-import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +12,8 @@ from smbus2 import SMBus
 from neo_core.devices import I2cEncoder, SerialEncoder
 from neo_core.drivers import Driver, Fault, Readings, Sample, Throttle, reconnecting, require_access
 from neo_core.errors import NeoError
+from neo_tacumi.encoder_lines import LineReader
 
-_NUMBER = rb"([-+]?\d{1,12}(?:\.\d+)?(?:[eE][-+]?\d{1,2})?)"
-_MAX_LINE = 4096
 _SILENCE_S = 1.0
 # The AS5600's registers. It is never written to: one of them burns its settings in for good.
 _STATUS, _RAW_ANGLE, _MAGNET_FOUND = 0x0B, 0x0C, 0x20
@@ -63,28 +61,18 @@ class _Serial:
             raise NeoError(f"{path}: {error}; check the cable") from None
 
     def _read(self, port: serial.Serial, stop: Event) -> Readings[float]:
-        throttle, pattern = Throttle(self.rate_hz), self._pattern()
-        pending, mid_line, heard_s = b"", True, time.monotonic()
+        throttle, lines = Throttle(self.rate_hz), LineReader(self.device.key)
+        has_sent, heard_s = False, time.monotonic()
         while not stop.is_set():
             data = port.read(1) + port.read(port.in_waiting)
-            stamp_ns = time.time_ns()
-            *lines, pending = re.split(rb"[\r\n]", pending[-_MAX_LINE:] + data)
-            # The port may have opened inside a line, and the tail of a number is a number.
-            if lines and mid_line:
-                lines, mid_line = lines[1:], False
+            stamp_ns, has_sent = time.time_ns(), has_sent or bool(data)
             # Of several that arrive at once, only the last one's time is known.
-            if found := [match for line in lines if (match := pattern.search(line))]:
+            if counts := lines.feed(data):
                 heard_s = time.monotonic()
                 if throttle.admits(stamp_ns):
-                    yield Sample(stamp_ns, float(found[-1][1]))
+                    yield Sample(stamp_ns, counts[-1])
             elif time.monotonic() - heard_s > _SILENCE_S:
-                yield self._unreadable(bool(data or pending or not mid_line))
-
-    def _pattern(self) -> re.Pattern[bytes]:
-        if self.device.key is None:
-            return re.compile(rb"^\s*" + _NUMBER + rb"\s*$")
-        key = re.escape(self.device.key.encode())
-        return re.compile(rb"\b" + key + rb"""["']?\s*[:=]\s*""" + _NUMBER)
+                yield self._unreadable(has_sent)
 
     def _unreadable(self, has_sent: bool) -> Fault:
         cause = "no readings; check its magnet, `baud` and `key`" if has_sent else "nothing"
