@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from threading import Event
 
 from neo_core.devices import ReplayCamera
-from neo_core.drivers import Fault, Readings, Sample
+from neo_core.drivers import Fault, Readings, Sample, reconnecting
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
 from neo_core.images import is_whole_jpeg
@@ -28,6 +28,16 @@ class ReplayDriver:
             )
 
     def __call__(self, stop: Event) -> Readings[bytes]:
+        return reconnecting(self._stream, stop)
+
+    def _stream(self, stop: Event) -> Readings[bytes]:
+        """Files that go away are a camera that is unplugged."""
+        try:
+            yield from self._checked(stop)
+        except OSError as error:
+            raise NeoError(f"{self.frames.source}: {error.strerror}; put it back") from None
+
+    def _checked(self, stop: Event) -> Readings[bytes]:
         previous, repeats = b"", 0
         for stamp_ns, jpeg in self._scheduled(stop):
             if not is_whole_jpeg(jpeg):
