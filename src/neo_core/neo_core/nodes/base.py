@@ -13,10 +13,12 @@ import rclpy
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
 from std_msgs.msg import Header
 
 from neo_core.errors import NeoError
@@ -53,7 +55,16 @@ class Health:
     warning_only: bool = False
 
 
-class NeoNode(Node):
+class SteadyNode(Node):
+    """Its timers run on. ROS's own stand still for as long as the clock is set back."""
+
+    def create_timer(self, period_s: float, callback: Callable[[], object]) -> Timer:  # type: ignore[override]
+        is_simulated = self.get_parameter("use_sim_time").value
+        clock = self.get_clock() if is_simulated else Clock(clock_type=ClockType.STEADY_TIME)
+        return super().create_timer(period_s, callback, clock=clock)
+
+
+class NeoNode(SteadyNode):
     """A node that reads a rig, reports its health, and stops when any of its threads fails."""
 
     def __init__(self, name: str) -> None:

@@ -9,14 +9,14 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
 
 from neo_core.command import endings_deferred
-from neo_core.nodes.base import init_ros
+from neo_core.nodes.base import SteadyNode, init_ros
 
 
 class Tool:
     """Ctrl-C is raised between callbacks. Inside rclpy it would turn into a RuntimeError."""
 
     def __init__(self, name: str, context: rclpy.Context) -> None:
-        self.node = rclpy.create_node(f"neo_{name}_{os.getpid()}", context=context)
+        self.node = SteadyNode(f"neo_{name}_{os.getpid()}", context=context)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
         # With each new timeout rclpy starts its round again, so busy topics would starve the rest.
