@@ -14,9 +14,11 @@ from typing import IO
 from neo_bringup.graph import Spec
 from neo_core.command import ended_as_by_ctrl_c, ignore_endings
 from neo_core.errors import NeoError
+from neo_core.stopping import StopNote
 from neo_policy.status import NODE as POLICY
 
 _PR_SET_PDEATHSIG = 1
+_LOG_BYTES = 1 << 20
 # The recorder may have a long take to get onto a slow disk.
 _RECORDER_GRACE_S, _GRACE_S = 120, 10
 
@@ -25,14 +27,14 @@ class Supervisor:
     """Nodes write to standard error, or else to `log`, which must be open for reading too."""
 
     def __init__(self, log: IO[bytes] | None) -> None:
-        self._log = log
+        self._log, self._note = log, StopNote()
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, node: Spec, environment: dict[str, str]) -> None:
         prctl = ctypes.CDLL(None).prctl
         self.processes[node.name] = subprocess.Popen(
             node.command,
-            env=os.environ | environment,
+            env=os.environ | environment | self._note.environment,
             stdin=subprocess.DEVNULL,
             stdout=self._log or sys.__stderr__,
             stderr=self._log,
@@ -45,13 +47,14 @@ class Supervisor:
         """Raise, naming it, if a node has ended."""
         for name, process in self.processes.items():
             if (code := process.poll()) is not None:
-                how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit status {code}"
-                raise NeoError(f"node {name} died ({how}), so the rig was stopped{self._why()}")
+                death = self._note.died(name, code)
+                raise NeoError(f"{death}, so the rig was stopped{self._why()}")
 
     def _why(self) -> str:
         if self._log is None:
             return ""
-        text = os.pread(self._log.fileno(), 1 << 20, 0).decode(errors="replace")
+        start = max(os.fstat(self._log.fileno()).st_size - _LOG_BYTES, 0)
+        text = os.pread(self._log.fileno(), _LOG_BYTES, start).decode(errors="replace")
         said = [line for line in text.splitlines() if line and not line.startswith("[")]
         return f": {said[-1]}" if said else ""
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,8 @@ from neo_core.schema import Document, Schema, write_atomically
 # The first and the last message of a take. A bag with no report was cut short.
 TAKE_TOPIC = "/neo/take"
 REPORT_TOPIC = "/neo/take_report"
-# While a take is open, this file is in its folder and locked by the recorder.
+# While a take is open, this file is in its folder and locked by the recorder. If the bag could
+# not be written to its end, the file stays, unlocked, and says why.
 OPEN_MARK = ".recording"
 # While the recorder can still mark or discard a take, it keeps this file in its folder locked.
 HELD_MARK = ".held"
@@ -43,11 +45,20 @@ class TakeReport(Document):
     streams: dict[str, StreamCount]
     # Why the take ended, when the operator did not end it.
     interrupted: str | None = None
+    # The longest that messages waited in memory for the disk, if it stalled.
+    stalled_s: float = 0.0
 
 
 class _Marks(Document):
     format: Literal[1] = 1
     labels: dict[str, str]
+
+
+def read_failure(folder: Path) -> str:
+    """Why the recorder could not finish the take's bag, if it could still say so."""
+    with suppress(OSError), (folder / OPEN_MARK).open(encoding="utf-8", errors="replace") as file:
+        return file.read(1000).strip()
+    return ""
 
 
 def read_marks(folder: Path) -> dict[str, str]:

@@ -101,6 +101,8 @@ class Desk:
             troubles |= {name for name in complaints if name.endswith("/gel")}
             if status.minutes_left is not None and status.minutes_left < _LAST_MINUTES:
                 troubles.add("disk")
+            if status.is_disk_stalled:
+                troubles.add("stall")
             if status.open:
                 troubles |= {name for name, stream in status.streams.items() if stream.problem}
                 troubles |= {name.removesuffix("/force") for name in complaints}

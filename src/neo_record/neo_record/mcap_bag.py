@@ -1,11 +1,15 @@
 """A rosbag2 folder written with the `mcap` library, for computers without rosbag2."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
+from io import BufferedWriter, FileIO
 from pathlib import Path
 from typing import Any
 
 import yaml
+from mcap.data_stream import RecordBuilder
+from mcap.records import ChunkIndex
 from mcap.writer import CompressionType, Writer
 from rosbags.typesys import Stores, get_typestore
 
@@ -41,13 +45,45 @@ def _offered_qos(channel: Channel) -> list[dict[str, Any]]:
     return [profile]
 
 
+class _File(FileIO):
+    """After a write has failed, it takes no more: that would pass for the rest of a message."""
+
+    _error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        if self._error:
+            raise self._error
+        try:
+            return super().write(data)
+        except OSError as error:
+            self._error = error
+            raise
+
+
+class _PackedIndexes:
+    """The index of every chunk, which waits for the take's end, in a sixth of the memory."""
+
+    def __init__(self) -> None:
+        self._packed = RecordBuilder()
+
+    def append(self, index: ChunkIndex) -> None:
+        index.write(self._packed)
+
+    def __iter__(self) -> Iterator["_PackedIndexes"]:
+        yield self
+
+    def write(self, summary: RecordBuilder) -> None:
+        summary.write(self._packed.end())
+
+
 class McapBag:
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         self._path = folder / f"{folder.name}_0.mcap"
-        self._file = self._path.open("xb")
+        self._file = BufferedWriter(_File(self._path, "x"))
         # JPEGs do not compress, and `flush` ends a chunk long before it reaches this size.
         self._writer = Writer(self._file, chunk_size=16 << 20, compression=CompressionType.NONE)
+        self._writer._Writer__chunk_indices = _PackedIndexes()  # type: ignore[attr-defined]
         self._writer.start(profile="ros2")
         self._channels: list[Channel] = []
         self._schema_ids: dict[str, int] = {}

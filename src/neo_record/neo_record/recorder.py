@@ -1,13 +1,13 @@
 """Takes: when one may start, what goes into it, and what is said at its end."""
 
 import shutil
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from neo_core import looks
 from neo_core.errors import NeoError
 from neo_core.rig import Rig, Stream
 from neo_core.take import REPORT_TOPIC, TAKE_TOPIC, Take, TakeReport
@@ -15,6 +15,7 @@ from neo_record.bag import Channel, OpenBag
 from neo_record.meters import ByteMeter, RigMeter, TakeMeter, joint_of, text_of
 from neo_record.shelf import Shelf, marked
 from neo_record.status import FinishedTake, Status
+from neo_record.take_clock import TakeClock
 from neo_record.take_writer import TakeWriter
 
 # An open take is closed when less than this is left, while its index still fits.
@@ -38,9 +39,18 @@ def reading_topics(finger: Stream) -> list[str]:
 class _OpenTake:
     writer: TakeWriter
     meters: dict[str, TakeMeter]
-    began_s: float
+    clock: TakeClock
     task: str
     labels: dict[str, str]
+
+    def report(self, interrupted: str | None) -> TakeReport:
+        self.clock.tick()
+        return TakeReport(
+            duration_s=self.clock.elapsed_s,
+            streams={name: it.count(self.clock.elapsed_s) for name, it in self.meters.items()},
+            interrupted=self.writer.failure or self.clock.fault or interrupted,
+            stalled_s=self.writer.longest_stall_s,
+        )
 
 
 class Recorder:
@@ -66,6 +76,7 @@ class Recorder:
             for finger in self._fingers
             for topic in (finger.reference_topic, finger.gel_topic, *reading_topics(finger))
         ]
+        gels += [looks.topic(finger.name) for finger in self._fingers]
         infos = [f"/{s.name}/camera_info" for s in self._streams if s.is_image]
         extra = ["/tf_static", "/diagnostics", "/policy/status", *self._rig.recording.extra_topics]
         arms = [f"/{side}/{part}" for side in self._rig.arms() for part in ("wrench", "arm/status")]
@@ -76,24 +87,24 @@ class Recorder:
         return self._take is not None
 
     def receive(self, channel: Channel, data: bytes) -> None:
-        now_ns = time.time_ns()
+        take = self._take if self._take and self._take.clock.tick() else None
         self._bytes.total += len(data)
         if channel.topic in self._stream_topics:
             self._channels[channel.topic] = channel
             for name, stamp in self._meter.add(channel, data).items():
-                if self._take:
-                    self._take.meters[name].add(stamp)
+                if take:
+                    take.meters[name].add(stamp)
         elif channel.latched:
             self._latch(channel, data)
-        if self._take:
-            self._take.writer.write(channel, data, now_ns)
+        if take:
+            take.writer.write(channel, data, take.clock.now_ns)
 
     def start(self, task: str, labels: Mapping[str, str] = {}) -> str:
         if self._take:
             raise NeoError(f"already recording {self._take.writer.folder}")
         if obstacles := self.status().obstacles:
             raise NeoError(f"not started: {'; '.join(obstacles)}")
-        now_ns = time.time_ns()
+        now_ns = (clock := TakeClock()).now_ns
         # In UTC, so that name order stays time order when the clocks change.
         name = f"take_{datetime.fromtimestamp(now_ns / 1e9, UTC):%Y%m%dT%H%M%S_%f}"[:-3] + "Z"
         try:
@@ -109,21 +120,26 @@ class Recorder:
             for data, channel in messages.items():
                 writer.write(channel, data, now_ns)
         meters = {stream.name: TakeMeter(stream) for stream in self._streams}
-        self._take = _OpenTake(writer, meters, time.monotonic(), take.task, labels)
+        self._take = _OpenTake(writer, meters, clock, take.task, labels)
         return f"recording {writer.folder}" + ("" if take.task else " with no task text")
 
-    def stop(self, interrupted: str | None = None) -> FinishedTake:
+    def stop(self, interrupted: str | None = None, marks: Mapping[str, str] = {}) -> FinishedTake:
+        """The take ends now, however long its marks and its bag then wait for the disk."""
         if self._take is None:
             raise NeoError("not recording")
         take, self._take = self._take, None
-        duration_s = time.monotonic() - take.began_s
-        counts = {name: meter.count(duration_s) for name, meter in take.meters.items()}
-        report = TakeReport(
-            duration_s=duration_s, streams=counts, interrupted=take.writer.failure or interrupted
-        )
-        take.writer.write_text(REPORT_TOPIC, report.model_dump_json(), time.time_ns())
+        report = take.report(interrupted)
+        take.writer.write_text(REPORT_TOPIC, report.model_dump_json(), take.clock.now_ns)
         with self._meter.not_listening():
-            take.writer.close()
+            try:
+                if marks:
+                    take.labels = marked(take.writer.folder, take.labels, marks)
+            finally:
+                finished = self._close(take, report)
+        return finished
+
+    def _close(self, take: _OpenTake, report: TakeReport) -> FinishedTake:
+        take.writer.close()
         if take.writer.failure:
             report = report.model_copy(update={"interrupted": take.writer.failure})
         return self._shelf.add(
@@ -152,8 +168,8 @@ class Recorder:
         return take
 
     def stop_if_stuck(self) -> FinishedTake | None:
-        """Close the open take if its disk is failing or full. Call this often."""
-        if self._take and self._take.writer.failure:
+        """Close the open take if its disk is failing or full, or the clock steps. Call often."""
+        if self._take and (self._take.writer.failure or not self._take.clock.tick()):
             return self.stop()
         if self._take and free_gb(self._directory) < RESERVE_GB:
             return self.stop("the disk is full")
@@ -184,7 +200,8 @@ class Recorder:
             # Counted to where no take can start.
             minutes_left=max(free - needed, 0) / per_minute_gb if per_minute_gb else None,
             obstacles=obstacles,
-            recording_s=time.monotonic() - self._take.began_s if self._take else None,
+            is_disk_stalled=bool(self._take and self._take.writer.is_stalled),
+            recording_s=self._take.clock.elapsed_s if self._take else None,
             open=self._take.writer.folder if self._take else None,
             kept=self._shelf.kept,
             last=self._shelf.last,

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from neo_core.touch import Touch, touch_table
-from neo_record.status import Status
+from neo_record.status import STALLED, Status
 from neo_record.tally import Count, Line
 
 _VERDICTS = {"keep": "black on green", "repair": "black on cyan", "reject": "white on red"}
@@ -76,6 +76,7 @@ class View:
         # A node's own word on a silent stream says more than the recorder's.
         said = tuple(f"{name} is silent" for name in self.complaints)
         problems = [text for text in self.status.obstacles if not text.startswith(said)]
+        problems += [STALLED] * self.status.is_disk_stalled
         problems += [f"{name}: {text}" for name, text in self.complaints.items()]
         reasons: dict[str, list[str]] = {}
         for finger, reason in ({} if self.status.open else self.status.untared).items():

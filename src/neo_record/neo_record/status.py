@@ -8,6 +8,7 @@ from neo_record.meters import StreamStatus
 
 STATUS_TOPIC = "/recorder/status"
 RIG_TOPIC = "/recorder/rig"
+STALLED = "the disk has stalled; the take waits in memory"
 
 
 class FinishedTake(Schema):
@@ -57,5 +58,6 @@ class Status(Schema):
     restorable: int
     # How many requests it has carried out, by which a client knows the status that follows its own.
     served: int = 0
+    is_disk_stalled: bool = False
     # Why a finger has had no new reference since the last take.
     untared: dict[str, str] = {}  # noqa: RUF012

@@ -15,6 +15,9 @@ from neo_record.bag import Channel, OpenBag
 FLUSH_PERIOD_S = 0.2
 SYNC_PERIOD_S = 1.0
 MAX_BACKLOG_BYTES = 1 << 30
+# A disk that answers within this is merely busy.
+STALL_S = 3.0
+_CAUSE_BYTES = 500
 
 
 class TakeWriter:
@@ -24,16 +27,31 @@ class TakeWriter:
         self.folder = folder
         self.failure = ""
         self._bag = open_bag(folder)
-        self._mark = (folder / OPEN_MARK).open("w")
+        self._mark = (folder / OPEN_MARK).open("wb", buffering=0)
         fcntl.flock(self._mark, fcntl.LOCK_EX)
+        # Room for the cause of a failure, taken while the disk has some.
+        self._mark.write(b" " * _CAUSE_BYTES)
         self._queue: SimpleQueue[tuple[Channel, bytes, int] | None] = SimpleQueue()
         self._topics: set[str] = set()
         # Two counters, each changed by one thread only.
         self._queued_bytes = self._written_bytes = 0
+        self._flushed_s = self._synced_s = time.monotonic()
+        self._longest_wait_s = 0.0
         self._written = Event()
+        self._is_whole = False
         self._threads = [Thread(target=self._run), Thread(target=self._sync)]
         for thread in self._threads:
             thread.start()
+
+    @property
+    def is_stalled(self) -> bool:
+        return time.monotonic() - min(self._flushed_s, self._synced_s + SYNC_PERIOD_S) > STALL_S
+
+    @property
+    def longest_stall_s(self) -> float:
+        """For which messages had to wait in memory. 0 if the disk never stalled so."""
+        wait_s = max(self._longest_wait_s, time.monotonic() - self._flushed_s)
+        return wait_s if wait_s > STALL_S else 0.0
 
     def write(self, channel: Channel, data: bytes, received_ns: int) -> None:
         if self._queued_bytes - self._written_bytes > MAX_BACKLOG_BYTES:
@@ -54,13 +72,20 @@ class TakeWriter:
         self._queue.put(None)
         for thread in self._threads:
             thread.join()
-        (self.folder / OPEN_MARK).unlink(missing_ok=True)
-        self._mark.close()
+        # A disk that has failed may refuse this too.
+        with suppress(OSError), self._mark:
+            if self._is_whole:
+                (self.folder / OPEN_MARK).unlink()
+            else:
+                os.pwrite(
+                    self._mark.fileno(), self.failure.encode(errors="replace")[:_CAUSE_BYTES], 0
+                )
 
     def _run(self) -> None:
         try:
             self._drain()
             self._bag.close()
+            self._is_whole = True
         except Exception as error:  # rosbag2 raises RuntimeError where Python raises OSError
             self.failure = f"writing failed: {error}"
             with suppress(Exception):
@@ -79,17 +104,18 @@ class TakeWriter:
                         os.fsync(file.fileno())
             except OSError as error:
                 self.failure = self.failure or f"writing failed: {error}"
+            self._synced_s = time.monotonic()
 
     def _drain(self) -> None:
-        flushed = time.monotonic()
         while True:
             with suppress(Empty):
                 if (item := self._queue.get(timeout=FLUSH_PERIOD_S / 2)) is None:
                     return
                 self._store(*item)
-            if time.monotonic() - flushed > FLUSH_PERIOD_S:
+            if time.monotonic() - self._flushed_s > FLUSH_PERIOD_S:
                 self._bag.flush()
-                flushed = time.monotonic()
+                self._longest_wait_s = max(self._longest_wait_s, time.monotonic() - self._flushed_s)
+                self._flushed_s = time.monotonic()
 
     def _store(self, channel: Channel, data: bytes, received_ns: int) -> None:
         if channel.topic not in self._topics:

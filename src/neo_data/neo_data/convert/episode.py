@@ -13,7 +13,7 @@ from neo_core.errors import NeoError
 from neo_core.images import Picture
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
-from neo_core.take import TAKE_TOPIC, Take
+from neo_core.take import TAKE_TOPIC, Take, read_failure
 from neo_data.bags import Bag
 from neo_data.convert import gels, measurements, plausible, timeline
 from neo_data.convert.findings import Finding, as_records, spans
@@ -78,10 +78,13 @@ def _checked_converter(sensor: SensorProfile | None, reference: Picture) -> Conv
 
 def losses(bag: Bag, take: Take | None, scan: Scan) -> Iterator[Finding]:
     yield from (Finding("bag", loss) for loss in bag.losses)
-    if take and scan.report is None:
-        yield Finding("bag", "the recorder did not close this take, so its end may be missing")
-    elif reason := (report_of(scan) or {}).get("interrupted"):
+    report = report_of(scan) or {}
+    if reason := report.get("interrupted") or read_failure(bag.path):
         yield Finding("bag", f"the take was interrupted: {reason}")
+    elif take and scan.report is None:
+        yield Finding("bag", "the recorder did not close this take, so its end may be missing")
+    if stalled_s := report.get("stalled_s"):
+        yield Finding("disk", f"the disk stalled for {stalled_s:.1f} s, while messages waited")
 
 
 class Episode:

@@ -7,17 +7,19 @@ from pathlib import Path
 
 from rcl_interfaces.msg import ParameterType, SetParametersResult
 from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.duration import Duration
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from neo_core.errors import NeoError
 from neo_core.nodes.base import LATCHED, Health, NeoNode, run
+from neo_core.stopping import stop_reason
 from neo_record.bag import OpenBag
 from neo_record.nodes.follower import Follower
 from neo_record.nodes.taring import Taring
 from neo_record.recorder import Recorder
-from neo_record.status import RIG_TOPIC, STATUS_TOPIC
+from neo_record.status import RIG_TOPIC, STALLED, STATUS_TOPIC
 
 
 def _bag_writer() -> OpenBag:
@@ -75,12 +77,17 @@ class RecorderNode(NeoNode):
         ]
         values: dict[str, object] = {"free_gb": round(status.free_gb, 1), "takes": status.kept}
         values |= {f"{name} Hz": round(s.rate_hz, 1) for name, s in status.streams.items()}
-        problem = "; ".join([*status.obstacles, *slow, *skipped])
+        stalled = [STALLED] * status.is_disk_stalled
+        problem = "; ".join([*status.obstacles, *stalled, *slow, *skipped])
         return {"recorder": Health(problem, values, warning_only=not status.obstacles)}
 
     def close(self) -> None:
         if self._recorder.recording:
-            self.get_logger().info(self._recorder.stop("the recorder was shut down").describe())
+            take = self._recorder.stop(stop_reason() or "the recorder was shut down")
+            self.get_logger().info(take.describe())
+            # A console must learn what became of the take, and why.
+            self._publish_status()
+            self._status.wait_for_all_acked(Duration(seconds=1))
 
     def _start(self) -> str:
         pairs = (text.partition("=") for text in self.get_parameter("labels").value or ())
@@ -89,11 +96,11 @@ class RecorderNode(NeoNode):
 
     def _end(self, outcome: str) -> str:
         """Mark the open take and stop it, or else mark the last one."""
-        try:
-            said = self._recorder.mark({"outcome": outcome})
-        finally:
-            saved = f"; {self._recorder.stop().describe()}" if self._recorder.recording else ""
-        return said + saved
+        marks = {"outcome": outcome}
+        if not self._recorder.recording:
+            return self._recorder.mark(marks)
+        take = self._recorder.stop(marks=marks)
+        return f"marked {take.folder}: outcome={outcome}; {take.describe()}"
 
     def _tare(self) -> str:
         if self._recorder.recording:
