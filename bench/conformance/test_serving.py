@@ -99,7 +99,7 @@ def test_a_served_checkpoint_drives_a_simulated_arm(served, folder):
 
 
 def test_openpis_client_is_answered_by_our_server(tmp_path, monkeypatch):
-    monkeypatch.setenv("NEO_API_KEY", key := "a-key-for-this-test")
+    monkeypatch.setenv("NEO_POLICY_KEY", key := "a-key-for-this-test")
     policy, rng = Riser(), np.random.default_rng(0)
     request = example_request(policy.layout)
     del request["prompt"]
@@ -109,7 +109,7 @@ def test_openpis_client_is_answered_by_our_server(tmp_path, monkeypatch):
     np.savez(tmp_path / "bad.npz", **request | {POSE: np.zeros(7)})
     with serving(policy, Door(key=key)) as url:
         good, bad = (peer("ask.py", tmp_path / name, url, 2) for name in ("good.npz", "bad.npz"))
-        monkeypatch.delenv("NEO_API_KEY")
+        monkeypatch.delenv("NEO_POLICY_KEY")
         with pytest.raises(RuntimeError, match="HTTP 401"):
             peer("ask.py", tmp_path / "good.npz", url, 1)
     seen = policy.seen[-1]

@@ -9,7 +9,7 @@ import numpy as np
 from openpi_client.websocket_client_policy import WebsocketClientPolicy
 
 request, url, count = dict(np.load(sys.argv[1])), sys.argv[2], int(sys.argv[3])
-client = WebsocketClientPolicy(url, api_key=os.environ.get("NEO_API_KEY"))
+client = WebsocketClientPolicy(url, api_key=os.environ.get("NEO_POLICY_KEY"))
 result, seconds = {"metadata": client.get_server_metadata()}, []
 try:
     for _ in range(count):

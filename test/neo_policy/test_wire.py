@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 from neo_core.errors import NeoError
+from neo_data.annotate import endpoint
 from neo_policy import wire
 from neo_policy.layout import checked_request, example_request
 from support.policies import POSE, layout_of
@@ -88,3 +89,9 @@ def test_damaged_requests_are_refused_or_fit_the_layout():
         accepted += 1
         assert (pose.shape, pose.dtype, np.isfinite(pose).all()) == ((10,), np.float32, True)
     assert 50 < accepted < 2500
+
+
+def test_the_key_of_a_language_model_is_never_shown_to_a_policy_server(monkeypatch):
+    monkeypatch.delenv(wire.KEY_VARIABLE, raising=False)
+    monkeypatch.setenv(endpoint.KEY_VARIABLE, "for-annotation-only")
+    assert not wire.api_key()

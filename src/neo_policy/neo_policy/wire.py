@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from neo_core.errors import NeoError
 from neo_policy.layout import MAX_REQUEST_BYTES
 
-KEY_VARIABLE = "NEO_API_KEY"
+KEY_VARIABLE = "NEO_POLICY_KEY"
 # Where a server's first message has its layout.
 LAYOUT = "neo_layout"
 MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES + (1 << 20)
