@@ -13,7 +13,7 @@ from neo_core.errors import NeoError
 from neo_core.images import MAX_IMAGE_SIDE, Picture
 from neo_core.rig import Gripper, Joints, Pose, Stream
 from neo_core.schema import suggest
-from neo_observe.align import SECOND_NS
+from neo_core.stamps import stamp_ns
 
 TF_STATIC = "/tf_static"
 TYPES = {
@@ -46,11 +46,6 @@ class Sample(NamedTuple):
     stamp_ns: int
     # None when it is not finite, or no rotation.
     value: Picture | tuple[float, ...] | None
-
-
-def stamp_ns(message: Any) -> int:
-    header = getattr(message, "header", None)
-    return header.stamp.sec * SECOND_NS + header.stamp.nanosec if header else 0
 
 
 def topics(stream: Stream) -> list[str]:

@@ -12,12 +12,13 @@ import numpy as np
 from neo_core.errors import NeoError
 from neo_core.images import DamagedImageError, Picture, PictureDecoder
 from neo_core.rig import Stream
+from neo_core.stamps import stamp_ns
 from neo_force.converter import Reading
 from neo_force.field import lattice, wrench
 from neo_observe import keys, state
 from neo_observe.align import SECOND_NS
 from neo_observe.recent import Recent, Shown
-from neo_observe.samples import Part, Sampler, stamp_ns, topics
+from neo_observe.samples import Part, Sampler, topics
 
 # Kept beyond the rows that are asked for: a damaged frame looks this far back for a good one.
 _SPARE_ROWS = 8

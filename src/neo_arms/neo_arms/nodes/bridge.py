@@ -19,13 +19,14 @@ from neo_arms.body import CAPSULE
 from neo_arms.bridge import Bridge
 from neo_arms.nodes.driver import Driver
 from neo_arms.nodes.inbox import Inbox
-from neo_arms.nodes.messages import GRIPPER, stamp_ns, xyz_xyzw
+from neo_arms.nodes.messages import GRIPPER, xyz_xyzw
 from neo_arms.nodes.services import Services
 from neo_arms.nodes.state import Report, State
 from neo_arms.status import RELEASED, Stop
 from neo_arms.targets import Origin
 from neo_core.nodes.base import LATCHED, Health, NeoNode, run
 from neo_core.rig import Stream
+from neo_core.stamps import stamp_ns
 
 _STATUS_PERIOD_S = 0.1
 

@@ -1,17 +1,11 @@
 """Conversions that the bridge and its clients share."""
 
-from typing import Any
-
 import pinocchio as pin
 from geometry_msgs.msg import PoseStamped
 
 from neo_core.poses import Array
 
 GRIPPER = "gripper"
-
-
-def stamp_ns(message: Any) -> int:
-    return message.header.stamp.sec * 1_000_000_000 + message.header.stamp.nanosec
 
 
 def xyz_xyzw(message: PoseStamped) -> list[float]:

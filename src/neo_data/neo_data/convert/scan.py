@@ -15,6 +15,7 @@ from neo_core.errors import NeoError
 from neo_core.images import DamagedImageError, Picture, PictureDecoder, is_whole_jpeg
 from neo_core.poses import Array
 from neo_core.rig import Rig, Stream
+from neo_core.stamps import stamp_ns
 from neo_core.take import REPORT_TOPIC
 from neo_data.bags import Bag, Message
 from neo_data.convert import clock
@@ -22,7 +23,7 @@ from neo_data.convert.control import Control
 from neo_data.convert.findings import Finding
 from neo_data.convert.missing import missing_topic
 from neo_observe.align import SECOND_NS, Times, period_ns
-from neo_observe.samples import Part, Sampler, stamp_ns, topics
+from neo_observe.samples import Part, Sampler, topics
 from neo_observe.state import Link
 
 # LeRobot's float32 timestamps fail its own tolerance from 34 minutes on.

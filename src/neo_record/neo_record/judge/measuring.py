@@ -10,11 +10,11 @@ from neo_core import looks
 from neo_core.errors import NeoError
 from neo_core.images import DamagedImageError, Picture, PictureDecoder, luma
 from neo_core.rig import Stream
+from neo_core.stamps import stamp_ns
 from neo_data.convert.footage import Camera
 from neo_data.quality import frames as quality
 from neo_observe import align
 from neo_observe.eye import Eye
-from neo_observe.samples import stamp_ns
 
 # The force node has had its chance with a picture after this many more.
 _PATIENCE_FRAMES = 15

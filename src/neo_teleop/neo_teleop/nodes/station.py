@@ -17,6 +17,7 @@ from neo_core.drivers import Driver, Fault, Sample
 from neo_core.errors import NeoError
 from neo_core.nodes.types import ros_type
 from neo_core.rig import Rig
+from neo_core.stamps import stamp_ns
 from neo_teleop.controls import Controls
 from neo_teleop.drivers.topics import MISFITS
 from neo_teleop.pilot import Pilot
@@ -82,10 +83,8 @@ class Station:
         looking = self._node.create_timer(0.1, look)
 
     def _receive(self, part: str, source: Subscription, message: Any) -> None:
-        stamp = message.header.stamp if hasattr(message, "header") else None
-        stamp_ns = stamp.sec * 10**9 + stamp.nanosec if stamp else 0
         try:
-            self._put(part, Sample(stamp_ns or time.time_ns(), source.decode(message)))
+            self._put(part, Sample(stamp_ns(message) or time.time_ns(), source.decode(message)))
         except MISFITS as error:
             self._put(part, Fault("lost", f"{source.topic} does not fit the rig's teleop: {error}"))
 

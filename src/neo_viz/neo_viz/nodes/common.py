@@ -30,10 +30,6 @@ def full_install(name: str) -> Any:
         raise NeoError(f"{name} is missing: this node needs a full ROS 2 with {package}") from None
 
 
-def stamp_ns(header: Header) -> int:
-    return header.stamp.sec * 1_000_000_000 + header.stamp.nanosec
-
-
 class FieldViewer(NeoNode):
     """A node that draws force fields, on a scale whose unit the force node has confirmed."""
 

@@ -7,8 +7,9 @@ from visualization_msgs.msg import MarkerArray
 
 from neo_core.nodes.base import NeoNode, header, run, vector
 from neo_core.poses import Array
+from neo_core.stamps import stamp_ns
 from neo_viz.hand import HandModel, Trail
-from neo_viz.nodes.common import GLANCING, NEWEST, full_install, stamp_ns
+from neo_viz.nodes.common import GLANCING, NEWEST, full_install
 from neo_viz.nodes.messages import marker
 
 _MARKER_PERIOD_NS = 33_000_000
@@ -31,10 +32,10 @@ class HandView:
         reported[:3, 3] = place.x, place.y, place.z
         tool = model.tool_in_world(reported)
         self._send(message.header, model.world_frame, {model.tool_frame: tool})
-        self._trail.add(stamp_ns(message.header), tool[:3, 3])
+        self._trail.add(stamp_ns(message), tool[:3, 3])
 
     def _on_gripper(self, message: JointState) -> None:
-        model, now_ns = self._model, stamp_ns(message.header)
+        model, now_ns = self._model, stamp_ns(message)
         if not model.read_gripper(message.name, message.position):
             return
         self._send(message.header, model.tool_frame, model.fingers_in_tool())

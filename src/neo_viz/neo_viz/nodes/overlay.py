@@ -10,9 +10,10 @@ from neo_core.images import DamagedImageError, Picture, PictureDecoder, to_rgb
 from neo_core.nodes.base import run
 from neo_core.nodes.cameras import follow_images
 from neo_core.rig import Stream
+from neo_core.stamps import header_ns, stamp_ns
 from neo_force.field import Floats
 from neo_force.scale import Scale
-from neo_viz.nodes.common import NEWEST, FieldViewer, full_install, stamp_ns
+from neo_viz.nodes.common import NEWEST, FieldViewer, full_install
 from neo_viz.overlay import Pairing, captioned, draw_field
 
 
@@ -26,11 +27,11 @@ class FingerOverlay:
         follow_images(node, finger.topic, self._on_image, depth=5)
 
     def _on_image(self, message: Any) -> None:
-        if pair := self._pairing.add_image(stamp_ns(message.header), message):
+        if pair := self._pairing.add_image(stamp_ns(message), message):
             self._publish(*pair)
 
     def _on_field(self, header: Header, force: Floats, scale: Scale) -> None:
-        if pair := self._pairing.add_field(stamp_ns(header), (force, scale)):
+        if pair := self._pairing.add_field(header_ns(header), (force, scale)):
             self._publish(*pair)
 
     def _publish(self, image: Any, field: tuple[Floats, Scale] | None) -> None:
