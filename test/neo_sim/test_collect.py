@@ -2,6 +2,7 @@
 
 import pytest
 
+from neo_core import poses
 from neo_core.rig import Rig
 from neo_data import Dataset
 from neo_data.reading.actions import relative_to
@@ -124,6 +125,23 @@ def test_nudges_move_the_arm_off_the_course_that_the_actions_keep_to(collected, 
     }
     assert off_m["action.eef_pose"] < 1e-4
     assert 1e-3 < off_m["observation.eef_pose"] < 1e-2
+
+
+def test_a_slower_expert_takes_the_same_way_and_an_offset_stays_to_the_grasp(collected, tmp_path):
+    plain = Dataset(collected[0]).episode(0)
+    other = blind_take(tmp_path, "--pace", 0.5, "--offset-mm", 4)
+    assert other["action.eef_pose"][1:80:2] == pytest.approx(
+        plain["action.eef_pose"][:40], abs=3e-4
+    )
+    assert 1.8 < len(other) / len(plain) < 2.1
+    grasps = [
+        poses.from_vector(
+            it["observation.eef_pose"][it.record["simulation"]["milestones"]["gripped"]]
+        )
+        for it in (plain, other)
+    ]
+    x, y, z = abs(poses.inverse(grasps[0]) @ grasps[1])[:3, 3]
+    assert y < 3e-4 < max(x, z) < 4.3e-3
 
 
 def test_a_handheld_take_is_the_same_motion_in_a_frame_of_its_own(collected, tmp_path):

@@ -28,7 +28,7 @@ from neo_observe import align, keys
 from neo_observe.state import Column, column_names
 from neo_sim.collecting import handheld
 from neo_sim.env import TaskEnv
-from neo_sim.experts import Expert
+from neo_sim.experts import Expert, Style
 from neo_sim.running import Stage, expert_of
 from neo_sim.sensing.cameras import size_of
 from neo_sim.sensing.observations import Observation
@@ -39,10 +39,9 @@ _HANDLE = "handle"
 
 
 @dataclass(frozen=True)
-class Manner:
+class Manner(Style):
     """How a task is demonstrated."""
 
-    nudge_m: float = 0.0
     handheld: bool = False
 
 
@@ -64,7 +63,8 @@ def source_hash(stage: Stage, manner: Manner, seed: int) -> str:
 def _choices(stage: Stage, manner: Manner) -> dict[str, Any]:
     """Those that are not the default."""
     choices = asdict(manner) | {"measured_force": stage.measured_force}
-    return {name: value for name, value in choices.items() if value}
+    usual = asdict(Manner()) | {"measured_force": False}
+    return {name: value for name, value in choices.items() if value != usual[name]}
 
 
 def demonstrate(job: Job) -> Draft | str:
@@ -76,14 +76,15 @@ def demonstrate(job: Job) -> Draft | str:
     env = job.stage.env()
     env.begin(job.seed)
     world, manner, reached = env.world, job.manner, dict[str, int]()
-    expert = Expert(world, nudge_m=manner.nudge_m)
+    expert = Expert(world, style=manner)
     act, rig = expert_of(env, expert), handheld.rig_of(env.rig) if manner.handheld else env.rig
+    is_astray = bool(manner.nudge_m or manner.offset_m)
     with ExitStack() as files:
         take = _Take(env, rig, folder, files)
         while not world.status.done:
             observation = env.observations.read() | {_HANDLE: world.command()[EEF_ACTION]}
             env.act(act())
-            take.add(observation | world.command(expert.meant if manner.nudge_m else None))
+            take.add(observation | world.command(expert.meant if is_astray else None))
             reached = {
                 n: world.steps for n, met in world.status.milestones.items() if met
             } | reached

@@ -13,7 +13,7 @@ from neo_sim import running
 from neo_sim.collecting.episode import Manner
 from neo_sim.collecting.run import Attempt, collect
 
-_MOST_NUDGE_MM = 20
+_MOST_MM, _LEAST_PACE = 20, 0.25
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,15 +36,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="push the expert off its course by about this much, so that it shows how to recover",
     )
     parser.add_argument(
+        "--offset-mm",
+        type=float,
+        default=0.0,
+        metavar="MM",
+        help="grasp up to this far off along the pads, by another amount in each episode",
+    )
+    parser.add_argument(
+        "--pace", type=float, default=1.0, metavar="SHARE", help="of the expert's own speed"
+    )
+    parser.add_argument(
         "--handheld", action="store_true", help="write the episodes as a TacUMI would record them"
     )
 
 
 def run(args: Namespace) -> Outcome:
-    if not 0 <= args.nudge_mm <= _MOST_NUDGE_MM:
-        raise NeoError(f"--nudge-mm is {args.nudge_mm}; give 0 to {_MOST_NUDGE_MM}")
-    stages, engine = running.stages(args), running.engine(args)
-    manner = Manner(args.nudge_mm / 1000, args.handheld)
+    manner, stages, engine = _manner(args), running.stages(args), running.engine(args)
     tasks, lines = [], []
     for stage in stages:
         name, attempts = stage.task.name, list[Attempt]()
@@ -58,6 +65,15 @@ def run(args: Namespace) -> Outcome:
         task: dict[str, Any] = {"name": name, "dataset": str(out), "episodes": args.episodes}
         tasks.append(task | {"seeds": [asdict(attempt) for attempt in attempts]})
     return Outcome("\n".join(lines), {"tasks": tasks})
+
+
+def _manner(args: Namespace) -> Manner:
+    for option, size_mm in (("--nudge-mm", args.nudge_mm), ("--offset-mm", args.offset_mm)):
+        if not 0 <= size_mm <= _MOST_MM:
+            raise NeoError(f"{option} is {size_mm}; give 0 to {_MOST_MM}")
+    if not _LEAST_PACE <= args.pace <= 1:
+        raise NeoError(f"--pace is {args.pace}; give {_LEAST_PACE} to 1")
+    return Manner(args.nudge_mm / 1000, args.offset_mm / 1000, args.pace, args.handheld)
 
 
 def _kept(name: str, made: Iterator[Attempt], attempts: list[Attempt]) -> Iterator[Attempt]:
