@@ -7,8 +7,10 @@ import pytest
 
 from neo_core.errors import NeoError
 from neo_eval.neosim import evaluate
+from neo_force.converter import Reading
 from neo_policy.server import serving
 from neo_sim.running import Stage
+from neo_sim.sensing.observations import Observations
 from neo_sim.sensing.sensors import Sensors
 from neo_sim.tasks.config import Task
 from neo_sim.touch import Pad
@@ -68,6 +70,22 @@ def test_a_sampling_policy_acts_the_same_behind_a_server():
 def test_an_anchored_policy_builds_on_its_own_commands():
     heights = actions(Riser(layout_of(BLIND, anchor="command")))[0, :, 2]
     assert np.diff(heights) == pytest.approx(0.001, abs=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"latency_ms": 50}])
+def test_a_request_that_would_hold_an_invalid_field_is_put_off(monkeypatch, options):
+    def reading(self, name, real=Observations._reading):
+        found = real(self, name)
+        return Reading.invalid(found.contact.shape, "blurred") if self._world.steps == 4 else found
+
+    monkeypatch.setattr(Observations, "_reading", reading)
+    policy, asked = Riser(), []
+    world = STAGE.env(list(policy.layout.inputs)).world
+    policy.reply = lambda it: asked.append(world.steps) or it
+    heights = actions(policy, **options)[0, :, 2]
+    # The field's rows are the last three, so row 7 is the first without row 4.
+    assert asked[:3] == [0, 7, 12]
+    assert heights[6] - heights[5] == pytest.approx(0.001, abs=1e-6)
 
 
 def test_under_latency_the_arm_stands_until_the_reply_and_expired_steps_are_dropped():

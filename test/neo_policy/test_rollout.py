@@ -109,6 +109,19 @@ def test_anchored_to_its_commands_a_policy_keeps_its_pace_and_cannot_wind_up():
     assert "cannot follow" in site.status.reason
 
 
+@pytest.mark.parametrize("rig", ["fr3", "ur5e"])
+def test_anchored_to_its_commands_a_policy_that_steps_aside_and_stays_does_not_swing(rig):
+    def reply(actions):
+        stay = actions - 0.001 * np.outer(range(1, 25), np.eye(10)[2])
+        return stay + 0.015 * np.eye(10)[2] * (len(policy.seen) == 2)
+
+    policy = Riser(layout_of(anchor="command", action={"size": 10, "chunk": 24}, horizon=4), reply)
+    site = Site(policy, rig, delays_s=[0.07]).start().run(2)
+    heights_m = np.array([pose[2, 3] for _, pose in site.sent])
+    assert np.ptp(heights_m[-20:]) < 0.001
+    assert heights_m[-1] - heights_m[0] == pytest.approx(0.015, abs=0.003)
+
+
 def test_a_policy_of_joints_drives_two_arms():
     class Bender(Riser):
         def infer(self, observation):

@@ -83,6 +83,10 @@ class Driving:
         self._require_near(chunk, actions[0])
         return True
 
+    @property
+    def fade_rows(self) -> int:
+        return self._schedule.fade_rows
+
     def spent_s(self, now_ns: int) -> float:
         """For how long the plan has been used up. Negative while it lasts."""
         return -self._schedule.left_s(now_ns + self._lead_ns)

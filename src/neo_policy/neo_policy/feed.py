@@ -52,6 +52,8 @@ class Feed:
         self._history = History(layout)
         self._latencies_s: deque[float] = deque([0.0], _LATENCIES)
         self._asked_ns = self._lost_frames = 0
+        # Of the last chunk. The thread that plays it sets this.
+        self.fade_rows = 1
         self._unreadable: Trouble | None = None
 
     def trouble(self, now_ns: int) -> Trouble | None:
@@ -99,6 +101,7 @@ class Feed:
     @property
     def _next_ns(self) -> int:
         chunk, latency_s = self.layout.action.chunk, max(self._latencies_s)
-        rows = rows_between_requests(self._horizon, chunk, latency_s, self.layout.anchor)
+        anchor = self.layout.anchor
+        rows = rows_between_requests(self._horizon, chunk, latency_s, anchor, self.fade_rows)
         # A little early, since row times are rounded.
         return self._asked_ns + int(rows * 1e9 / keys.FPS) - 1000

@@ -137,6 +137,7 @@ class Rollouts:
         lost = self._status.lost_frames + chunk.question.lost_frames
         self._update(latency_s=latency_s, lost_frames=lost)
         if driving.take(chunk, now_ns):
+            self._planner.feed.fade_rows = driving.fade_rows
             self._since_ns, self._expired = now_ns, ""
             self._update(state="running")
         else:

@@ -17,18 +17,20 @@ _SEAM_M, _SEAM_RAD, _SEAM_WIDTH_M = 0.0005, 0.002, 0.00025
 _ROUNDING = 1e-6
 # The next chunk is asked for early enough to be this much later than the slowest of the last few.
 _MARGIN, _SPARE_ROWS = 1.5, 2
-# From a chunk's arrival until the commands are its own: the lead, and a short fade.
-_TAKING_HOLD_ROWS = 3
+# From the end of a chunk's fade until the bridge's commands are its own.
+_TAKING_HOLD_ROWS = 2
 
 
-def rows_between_requests(horizon: int, chunk: int, latency_s: float, anchor: str) -> int:
+def rows_between_requests(
+    horizon: int, chunk: int, latency_s: float, anchor: str, fade_rows: int = 1
+) -> int:
     """The horizon, or fewer if a chunk would otherwise run out before the next one came.
 
-    A policy anchored to its commands waits for its last chunk to take hold. Asked sooner, it would
-    build on the one before that, and the arm would swing between two plans that never meet.
+    A policy anchored to its commands waits for its last chunk to fade in and take hold. Asked
+    sooner, it would build on the one before, and the arm would swing between two plans for ever.
     """
     if anchor == "command" and latency_s:
-        horizon = max(horizon, ceil(latency_s * FPS) + _TAKING_HOLD_ROWS)
+        horizon = max(horizon, ceil(latency_s * FPS) + fade_rows + _TAKING_HOLD_ROWS)
     return max(min(horizon, chunk - ceil(_MARGIN * latency_s * FPS) - _SPARE_ROWS), 1)
 
 
@@ -49,6 +51,8 @@ class Schedule:
         # (steps, hands, values)
         self._plan = None if standing is None else self._by_hand(np.atleast_2d(standing))
         self._has_chunk = False
+        # How long the last chunk takes to fade in.
+        self.fade_rows = 1
 
     def add(self, observed_ns: int, chunk: ArrayLike, now_ns: int) -> bool:
         """Take a chunk of absolute actions. False, and no change, if all of it has expired."""
@@ -61,6 +65,7 @@ class Schedule:
             steps = np.arange(first, len(new), dtype=np.float64)
             old = self._sample(steps + self._place(observed_ns, self._start_ns))
             lengths = self._seam_steps(old[0], new[first])
+            self.fade_rows = int(lengths.max())
             shares = np.clip((steps - place + 1)[:, None, None] / lengths, 0, 1)
             new[first:] = self._between(old, new[first:], shares)
         self._plan, self._has_chunk = new[first:], True

@@ -38,6 +38,10 @@ class Asker:
     def watch(self, aheads: Iterable[int], sent: Any = None) -> None:
         """On each row, before any `ask`. Requests will come `aheads` rows after it."""
 
+    def can_ask(self) -> bool:
+        """Whether a request about this row would be sent, or put off."""
+        return True
+
     def ask(self) -> Chunk:
         observation = self.env.observations.read() | {PROMPT: self.env.task.instruction}
         return _chunk(self._infer(observation), self.env)
@@ -58,10 +62,17 @@ class LayoutAsker(Asker):
         self._layout = layout = agent.layout
         self._history, self.horizon, self.anchor = History(layout), layout.horizon, layout.anchor
         self.reach = -min((min(it.rows) for it in layout.inputs.values()), default=0)
+        self._unfelt: set[int] = set()
         super().__init__(agent, stage, seed)
 
     def watch(self, aheads: Iterable[int], sent: Any = None) -> None:
         self._history.add(self.env.observations.read(self._history.wanted(aheads)), sent=sent)
+        if not self.env.observations.is_felt():
+            self._unfelt.add(self.env.world.steps)
+
+    def can_ask(self) -> bool:
+        rows = {offset for it in self._layout.inputs.values() for offset in it.rows}
+        return not any(self.env.world.steps + offset in self._unfelt for offset in rows)
 
     def ask(self) -> Chunk:
         world, request = self.env.world, self._history.request(self.env.task.instruction)

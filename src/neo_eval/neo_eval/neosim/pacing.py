@@ -21,45 +21,55 @@ def waited_for(asker: Asker, horizon: int | None) -> Iterator[Action]:
     asker.watch([0])
     while True:
         key, chunk = asker.ask()
-        taken = chunk[: horizon or asker.horizon]
-        for done, row in enumerate(taken, 1):
-            yield {key: row}
-            asker.watch(range(len(taken) - done, asker.reach + 1, len(taken)), row)
+        period = min(horizon or asker.horizon or len(chunk), len(chunk))
+        for done in count(1):
+            yield {key: (sent := chunk[min(done, len(chunk)) - 1])}
+            asker.watch(_aheads(asker, period - done, period), sent)
+            if done >= period and asker.can_ask():
+                break
 
 
 def delayed(asker: Asker, horizon: int | None, latency_s: float) -> Iterator[Action]:
     """As under the policy node: the world runs on, expired steps are dropped and seams blended."""
     asker.watch([0])
     key, chunk = asker.ask()
-    lag, period = _timing(asker, len(chunk), horizon, latency_s)
+    steps, lag = len(chunk), ceil(round(latency_s * RATE_HZ, 6))
+    wanted = horizon or asker.horizon or steps
     standing = asker.env.world.command()[key]
     schedule = Schedule(len(asker.env.task.hands), key == EEF_ACTION, standing)
-    awaited = deque([(0, chunk)])
+
+    def period() -> int:
+        """One request is in flight at a time."""
+        rows = rows_between_requests(wanted, steps, latency_s, asker.anchor, schedule.fade_rows)
+        return max(rows, lag)
+
+    _require_bridged(asker, steps, lag, period(), latency_s)
+    asked, awaited = 0, deque([(0, chunk)])
     for row in count():
         while awaited and awaited[0][0] + lag <= row:
             _take(schedule, *awaited.popleft(), row)
         yield {key: (sent := schedule.latest(_ns(row)))}
-        ahead = -(row + 1) % period
-        asker.watch(range(ahead, asker.reach + 1, period), sent)
-        if not ahead:
-            given, chunk = asker.ask()
+        ahead = asked + period() - row - 1
+        asker.watch(_aheads(asker, ahead, period()), sent)
+        if ahead <= 0 and asker.can_ask():
+            (given, chunk), asked = asker.ask(), row + 1
             if given != key:
                 raise NeoError(f"infer gave {key} and then {given}; with --latency, keep to one")
-            awaited.append((row + 1, chunk))
+            awaited.append((asked, chunk))
 
 
-def _timing(asker: Asker, chunk: int, horizon: int | None, latency_s: float) -> tuple[int, int]:
-    """Rows from a request to its reply, and to the next request. One is in flight at a time."""
-    lag = ceil(round(latency_s * RATE_HZ, 6))
-    wanted = horizon or asker.horizon or chunk
-    period = max(rows_between_requests(wanted, chunk, latency_s, asker.anchor), lag)
+def _aheads(asker: Asker, ahead: int, period: int) -> range:
+    """Rows from this one to the requests that may hold it. One put off may come at any row."""
+    return range(asker.reach + 1) if ahead < 0 else range(ahead, asker.reach + 1, period)
+
+
+def _require_bridged(asker: Asker, chunk: int, lag: int, period: int, latency_s: float) -> None:
     pause_s = (asker.env.rig.policy or Deployment()).pause_s
     if lag >= chunk or period + lag - chunk > pause_s * RATE_HZ:
         raise NeoError(
             f"chunks of {chunk} steps cannot bridge {1e3 * latency_s:g} ms, so the policy node "
             "would hold the arm; give a shorter --latency, or train with longer chunks"
         )
-    return lag, period
 
 
 def _take(schedule: Schedule, asked: int, chunk: Any, row: int) -> None:
