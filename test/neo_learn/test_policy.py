@@ -167,6 +167,13 @@ def test_a_request_is_read_as_its_row_was_in_training(trained, folder, tmp_path)
         change = (served - network(runner._batch(request | felt))[0]).abs().max()
     assert (change > 1e-3) == (touch != "none")
     learner = Learner(load_network(trained[1]), data.tasks, 2)
+    torch.manual_seed(0)
+    afresh = learner(batch)["loss"].item()
+    learner.sense_once(data, training.Settings(tmp_path, batch_size=5, steps=100))
+    torch.manual_seed(0)
+    # Kept from before, so the batch's own fields are no longer read.
+    blank = {key: 0 * it for key, it in batch.items() if key == "observation.force.left_wrist_left"}
+    assert learner(batch | blank)["loss"].item() == pytest.approx(afresh, rel=1e-5)
     with Recordable():
         learner(batch)["loss"].backward()
 

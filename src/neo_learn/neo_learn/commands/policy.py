@@ -61,6 +61,7 @@ def run(args: argparse.Namespace) -> Outcome:
         config = Config(touch=choices.touch, layout=layout, neoforce=neoforce)
         learner = Learner(_network(config, start, encoder), data.tasks, args.shift_px)
         learner.to(settings.device).fit_normalisation(data.train)
+        learner.sense_once(data, settings)
         job = training.Job(
             KIND,
             learner,

@@ -72,14 +72,19 @@ class Network(nn.Module):
         """That gel's mean image in training."""
         return self.get_buffer(f"usual_{part_name(gel)}")
 
-    def forward(self, batch: Batch) -> Tensor:
-        """The expert's condition."""
+    def sense(self, batch: Batch) -> Batch:
+        """What NeoForce makes of each hand's fields."""
+        return {side: self.feel.sense(batch, side) for side in self.feeling} if self.feel else {}
+
+    def forward(self, batch: Batch, sensed: Batch | None = None) -> Tensor:
+        """The expert's condition. Give `sensed` if it is known already."""
         seen = {key: self.sight(sight.camera_input(batch[key])) for key in self.cameras}
         gels = {
             key: (self.gel_sight or self.sight)(sight.gel_input(batch[key], self.usual(key)))
             for key in self.gels
         }
-        felt = {side: self.feel(batch, side) for side in self.feeling} if self.feel else {}
+        sensed = sensed or self.sense(batch)
+        felt = {side: self.feel(it) for side, it in sensed.items()} if self.feel else {}
         # The rest costs little, and half precision would round away tenths of a millimetre.
         with torch.autocast(batch[EEF_POSE].device.type, enabled=False):
             context = [self.entries["state"](self._state(batch)), self.entries[WORDS](batch[WORDS])]

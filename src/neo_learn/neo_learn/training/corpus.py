@@ -89,6 +89,7 @@ class Corpus:
             "dataset_index": np.full(len(frames), self.owners[number]),
             "episode_index": np.full(len(frames), episode.index),
             "frame_index": frames,
+            "row": self.starts[number] + frames,
         }
         for key, how in self.wanted.items():
             if how.offsets is not None:

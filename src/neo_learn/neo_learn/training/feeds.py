@@ -156,6 +156,10 @@ class Rows:
         return len(self._rows)
 
     @property
+    def is_resident(self) -> bool:
+        return isinstance(self.feed, Resident)
+
+    @property
     def marks(self) -> list[str]:
         return sorted({self.feed.corpus.marks[number] for number in self.numbers})
 
