@@ -4,8 +4,7 @@ import argparse
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, Generic, TypeVar
@@ -51,14 +50,6 @@ def saved(result: Document, path: Path, key: str, summary: str, **figures: Any) 
     result.save(path)
     text = f"{summary}\nSaved. In the rig, give the device `{key}: {path.absolute()}`."
     return Outcome(text, {"file": str(path), **result.dump(), **figures})
-
-
-@contextmanager
-def naming(origin: Path) -> Iterator[None]:
-    try:
-        yield
-    except NeoError as error:
-        raise NeoError(f"{origin}: {error}") from None
 
 
 def ask(prompt: str) -> str:

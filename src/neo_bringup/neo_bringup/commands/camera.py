@@ -13,7 +13,7 @@ from rich.text import Text
 
 from neo_bringup import lens_images
 from neo_core.command import Outcome, stderr
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.images import Gray
 from neo_core.rig import Camera, Rig
 from neo_core.rig_text import name_in_rig
@@ -24,7 +24,7 @@ from neo_tactile.lens import board
 from neo_tactile.lens.coverage import Coverage
 from neo_tactile.lens.fitting import Fit, fit
 from neo_tactile.lens.models import COEFFICIENTS, Model
-from neo_tacumi.guide import PATIENCE_S, naming
+from neo_tacumi.guide import PATIENCE_S
 
 # A live run asks for more than the least, since more costs only seconds.
 _WANTED_VIEWS, _WANTED_SHARE = 20, 0.9

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from neo_core.command import Outcome
+from neo_core.errors import naming
 from neo_core.rig import Rig
 from neo_data.bags import open_bag
 from neo_data.convert.episode import choose_rig, read_take
 from neo_data.convert.latency import Latency, measure
-from neo_data.convert.scan import blaming
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     bag, given = open_bag(args.bag), Rig.load(args.rig) if args.rig else None
-    with blaming(bag.path):
+    with naming(bag.path):
         rig = choose_rig(given, None if given else read_take(bag))
     latencies = measure(bag, rig)
     lines = [_line(latency) for latency in latencies]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.images import Picture
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
@@ -18,7 +18,7 @@ from neo_data.bags import Bag
 from neo_data.convert import gels, measurements, plausible, timeline
 from neo_data.convert.findings import Finding, as_records, spans
 from neo_data.convert.footage import Camera
-from neo_data.convert.scan import Scan, Scanned, blaming
+from neo_data.convert.scan import Scan, Scanned
 from neo_data.writing import Draft, Force, Video
 from neo_force.converter import Converter
 from neo_force.signature import signature
@@ -119,7 +119,7 @@ class Episode:
         looks = measurements.Gathered(self._folder)
         camera = Camera(item, numbers, None if self._options.recompute_force else video, looks)
         if item.stream.kind == "tactile" and self._options.force:
-            with blaming(item.topic):
+            with naming(item.topic):
                 self._add_force(camera, stamps_ns[picks.nearest] + item.stream.latency_ns)
         return camera
 
@@ -196,7 +196,7 @@ class Episode:
         known = {}
         for name, item in fingers.items():
             if item.references:
-                with blaming(item.stream.reference_topic):
+                with naming(item.stream.reference_topic):
                     known[name] = signature(item.references[min(item.references)])
         self._scan.findings += gels.swaps(shown, known, "this take's references")
         self.draft.record.update(gels=shown, reference_gels=known)

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.images import DamagedImageError, Picture, luma
 from neo_core.rig import Stream
 from neo_data.bags import Bag
 from neo_data.convert.measurements import Gathered
-from neo_data.convert.scan import Scanned, blaming
+from neo_data.convert.scan import Scanned
 from neo_data.convert.video import KEY_FRAME_EVERY, PieceEncoder, VideoWriter
 from neo_data.fields import FieldWriter, PackedField, pack
 from neo_data.quality import frames as quality
@@ -160,7 +160,7 @@ class _Reel:
         return _Piece(first_row, pictures, before, references, item.stream, item.size, encode)
 
     def write(self, piece: _Piece, future: "Future[_Result]") -> None:
-        with blaming(self.camera.item.topic):
+        with naming(self.camera.item.topic):
             try:
                 result = future.result()
             except DamagedImageError:

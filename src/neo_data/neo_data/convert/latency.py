@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from neo_core import poses
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.images import DamagedImageError, Gray, Picture, PictureDecoder, luma
 from neo_core.poses import Array
 from neo_core.rig import Rig
 from neo_data.bags import Bag
-from neo_data.convert.scan import Scan, Scanned, blaming, scanned
+from neo_data.convert.scan import Scan, Scanned, scanned
 from neo_observe import state
 from neo_observe.align import SECOND_NS, Times, longest_step_ns
 
@@ -45,7 +45,7 @@ class Latency:
 
 def measure(bag: Bag, rig: Rig) -> list[Latency]:
     """Views against their hand's pose, and fingers against its gripper, whose latencies stand."""
-    with blaming(bag.path), scanned(bag, rig) as scan:
+    with naming(bag.path), scanned(bag, rig) as scan:
         cameras = [item for item in scan.streams.values() if item.stream.is_image]
         return [_measure(bag, rig, scan, item) for item in cameras]
 

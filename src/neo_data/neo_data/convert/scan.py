@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.images import DamagedImageError, Picture, PictureDecoder, is_whole_jpeg
 from neo_core.poses import Array
 from neo_core.rig import Rig, Stream
@@ -115,14 +115,6 @@ class Scan:
 
 
 @contextmanager
-def blaming(place: object) -> Iterator[None]:
-    try:
-        yield
-    except NeoError as error:
-        raise NeoError(f"{place}: {error}") from None
-
-
-@contextmanager
 def scanned(bag: Bag, rig: Rig, folder: Path | None = None) -> Iterator[Scan]:
     """The scan lasts as long as the block. Its files go in `folder`."""
     scan = Scan(
@@ -133,7 +125,7 @@ def scanned(bag: Bag, rig: Rig, folder: Path | None = None) -> Iterator[Scan]:
         for item in scan.streams.values():
             if not item.messages:
                 raise NeoError(missing_topic(item.stream, bag, rig))
-            with blaming(item.topic):
+            with naming(item.topic):
                 needed = item.sampler.needed(item.tracks)
             item.links = [Link(part, inverted, item.tracks[part]) for part, inverted in needed]
         _set_clocks(scan)
@@ -162,7 +154,7 @@ def _set_clocks(scan: Scan) -> None:
     scan.control.delay_ns = base.level_ns if base else 0
     for item in items:
         for track in item.moving():
-            with blaming(item.topic):
+            with naming(item.topic):
                 timing = clock.repair(item.stream, *track.clocks(), base)
             track.retime(timing)
             scan.findings += timing.findings

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from neo_core import looks
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.images import Picture
 from neo_core.take import Take
 from neo_data.bags import Message
 from neo_data.convert.episode import Episode, Options, losses
-from neo_data.convert.scan import blaming, scanned
+from neo_data.convert.scan import scanned
 from neo_data.curate.drafts import Drafted
 from neo_observe.eye import Eye
 from neo_observe.samples import topics
@@ -31,7 +31,7 @@ def follow(bag: GrowingBag, take: Take) -> Drafted:
     with TemporaryDirectory(prefix="neo-") as folder, scanned(bag, take.rig, Path(folder)) as scan:
         episode, touched = Episode(take.rig, scan, Path(folder), options), {}
         for camera in episode.cameras:
-            with blaming(camera.item.topic):
+            with naming(camera.item.topic):
                 touched[camera.item.stream.name] = measurers[camera.item.topic].fill(camera)
         scan.findings += losses(bag, take, scan)
         episode.draft.record["task"] = take.task
@@ -57,7 +57,7 @@ def _overhear(bag: GrowingBag, take: Take, options: Options) -> dict[str, Measur
             others[stream.reference_topic] = feeler.tare
 
     def hear(message: Message) -> None:
-        with blaming(message.topic):
+        with naming(message.topic):
             if measurer := measurers.get(message.topic):
                 measurer.add(_content(message))
             elif (use := others.get(message.topic)) and (content := _content(message)):

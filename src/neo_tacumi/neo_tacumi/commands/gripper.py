@@ -8,7 +8,7 @@ import numpy as np
 
 from neo_core.command import Outcome, stderr
 from neo_core.devices import GripperCalibration, I2cEncoder, SerialEncoder
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.logs import COUNTS, WIDTH, read_encoder
 from neo_core.tables import read_table
 from neo_tacumi import guide
@@ -50,7 +50,7 @@ def _table(args: argparse.Namespace) -> GripperCalibration:
     if table["width"].max() > 1:
         problem = "a width of over a metre; name the unit in a header, as in 'width (mm), counts'"
         raise table.error(int(table["width"].argmax()), problem)
-    with guide.naming(args.table):
+    with naming(args.table):
         return from_points(table["width"], table["counts"], args.counts_per_turn)
 
 
@@ -58,7 +58,7 @@ def _sweep(args: argparse.Namespace) -> GripperCalibration:
     if args.open_mm is None or args.starts is None:
         raise NeoError("counts alone do not tell the widths; give --open-mm and --starts")
     _, counts = read_encoder(args.sweep, COUNTS)
-    with guide.naming(args.sweep):
+    with naming(args.sweep):
         return from_sweep(counts, args.open_mm / 1e3, args.starts == "open", args.counts_per_turn)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from neo_core.command import Outcome, stderr
 from neo_core.devices import SurviveTracker
-from neo_core.errors import NeoError
+from neo_core.errors import NeoError, naming
 from neo_core.logs import read_poses
 from neo_core.poses import Array, Transform, from_parts
 from neo_core.tracking import judge, matrices
@@ -82,7 +82,7 @@ def _from_logs(args: argparse.Namespace) -> Measured:
 def _fit_log(path: Path, fit: Callable[[Array], T]) -> T:
     offsets_ns, poses = read_poses(path)
     good = poses[[fault is None for fault in judge(offsets_ns.tolist(), poses)]]
-    with guide.naming(path):
+    with naming(path):
         if not len(good):
             raise NeoError("no row holds a valid rotation; expected 't x y z qx qy qz qw'")
         return fit(matrices(good))
