@@ -4,8 +4,10 @@ A verb is a module with `add_arguments(parser)` and `run(args) -> Outcome`. It p
 standard output itself, so that `--json` gives exactly one document.
 """
 
+import os
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import current_thread, main_thread
@@ -13,6 +15,8 @@ from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import track
+
+from neo_core.errors import NeoError
 
 T = TypeVar("T")
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -28,6 +32,24 @@ class Outcome:
     text: str
     data: dict[str, Any]
     ok: bool = True
+
+
+def add_network(parser: ArgumentParser) -> None:
+    text = "how far to look for the rig, as its `network` says (default: localhost)"
+    parser.add_argument(
+        "--network", choices=["localhost", "subnet"], default="localhost", help=text
+    )
+
+
+def cores_for(jobs: int | None) -> int:
+    """As `--jobs` says, or else all that this process may use."""
+    if jobs is not None and jobs < 1:
+        raise NeoError(f"--jobs is {jobs}; give 1 or more")
+    return jobs or len(os.sched_getaffinity(0))
+
+
+def tally(counts: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items())
 
 
 @contextmanager

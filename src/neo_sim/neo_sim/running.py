@@ -1,6 +1,5 @@
 """What collecting and evaluating share: the choice of tasks, and where their episodes run."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any, Literal, TypeVar
 import cv2
 from threadpoolctl import threadpool_limits
 
+from neo_core.command import cores_for
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
 from neo_data.convert.engines import carried, in_processes, raising
@@ -106,6 +106,4 @@ def stages(args: Namespace) -> list[Stage]:
 
 
 def engine(args: Namespace) -> Engine:
-    if args.jobs is not None and args.jobs < 1:
-        raise NeoError(f"--jobs is {args.jobs}; give 1 or more")
-    return Engine(args.jobs or len(os.sched_getaffinity(0)), args.engine)
+    return Engine(cores_for(args.jobs), args.engine)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from neo_arms.nodes.client import ArmClient
-from neo_core.command import Outcome
+from neo_core.command import Outcome, add_network
 from neo_core.errors import NeoError
 from neo_core.nodes.tool import Tool, tool
 from neo_core.rig import HANDS
@@ -18,7 +18,7 @@ _ANSWER_S = 120.0
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=["status", "enable", "disable", "home", "recover"])
     parser.add_argument("--hand", choices=HANDS, help="default: every arm that is running")
-    parser.add_argument("--network", choices=["localhost", "subnet"], default="localhost")
+    add_network(parser)
 
 
 def run(args: Namespace) -> Outcome:

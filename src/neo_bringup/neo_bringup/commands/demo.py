@@ -8,7 +8,7 @@ from pathlib import Path
 from neo_bringup.graph import Graph
 from neo_bringup.picture import draw_episode
 from neo_bringup.supervisor import Supervisor, running
-from neo_core.command import Outcome, stderr
+from neo_core.command import Outcome, stderr, tally
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
 from neo_data import Dataset
@@ -64,7 +64,7 @@ def run(args: Namespace) -> Outcome:
     lines = [
         f"Bags:    {bags}",
         f"Dataset: {dataset} ({len(episodes)} episodes, {frames} frames)",
-        f"Curated: {clean} ({', '.join(f'{n} {verdict}' for verdict, n in counts.items())})",
+        f"Curated: {clean} ({tally(counts)})",
         f"Picture: {picture}",
         f"Report:  {page.as_uri()}",
     ]

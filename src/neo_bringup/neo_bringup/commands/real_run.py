@@ -12,7 +12,7 @@ from neo_bringup.nodes.real_policy import PolicyUnderTrial
 from neo_bringup.real.console import Console
 from neo_bringup.real.gauge import Gauge
 from neo_bringup.real.starts import start_joints
-from neo_core.command import Outcome, ended_as_by_ctrl_c
+from neo_core.command import Outcome, add_network, ended_as_by_ctrl_c
 from neo_core.errors import NeoError
 from neo_core.keys import terminal_keys
 from neo_core.nodes.tool import tool
@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--trials", type=int, metavar="N", help=f"default: as before in --out, or {TRIALS}")
     add("--seed", type=int, metavar="S", help="of starts and layouts (default: as before, or 0)")
     add("--out", type=Path, default=Path("results"), metavar="FOLDER", help="default: results")
-    add("--network", choices=["localhost", "subnet"], default="localhost")
+    add_network(parser)
 
 
 def run(args: Namespace) -> Outcome:

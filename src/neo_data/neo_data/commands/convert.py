@@ -1,6 +1,5 @@
 """`neo convert`: add bags to a NeoData dataset."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from neo_core.command import Outcome, ended_as_by_ctrl_c, progress, stderr
+from neo_core.command import Outcome, cores_for, ended_as_by_ctrl_c, progress, stderr, tally
 from neo_core.errors import NeoError
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
@@ -55,8 +54,7 @@ def run(args: Namespace) -> Outcome:
         return suggestion_for(args.bags)
     if args.out is None:
         raise NeoError("give --out, the dataset to create or add to")
-    if args.jobs is not None and args.jobs < 1:
-        raise NeoError(f"--jobs is {args.jobs}; give 1 or more")
+    args.jobs = cores_for(args.jobs)
     rig = Rig.load(args.rig) if args.rig else None
     sensor = SensorProfile.load(args.sensor) if args.sensor else None
     options = Options(rig, args.task, sensor, not args.no_force, args.recompute_force, args.trials)
@@ -97,7 +95,7 @@ def _watch(args: Namespace, options: Options, archive: Archive | None) -> list[R
     if args.engine != "local" or args.recompute_force:
         raise NeoError("--watch converts new takes here; leave out --engine and --recompute-force")
     latest: dict[str, Result] = {}
-    cores = args.jobs or len(os.sched_getaffinity(0))
+    cores = args.jobs
     with (
         suppress(KeyboardInterrupt),
         ended_as_by_ctrl_c(),
@@ -156,8 +154,11 @@ def _outcome(layout: Layout, results: list[Result], is_watching: bool = False) -
     warnings = list(_narrow_dimensions(layout)) if counts["added"] and episodes else []
     for warning in warnings:
         stderr.print(f"warning: {warning}")
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
-    text = f"{layout.root}: {episodes} episodes, {frames} frames; bags: {tally}" if info else ""
+    text = (
+        f"{layout.root}: {episodes} episodes, {frames} frames; bags: {tally(counts)}"
+        if info
+        else ""
+    )
     data = {"dataset": str(layout.root), "episodes": episodes, "frames": frames}
     data |= {"bags": [asdict(result) for result in results], "warnings": warnings}
     return Outcome(text, data, ok=is_watching or not counts["failed"])

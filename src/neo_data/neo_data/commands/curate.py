@@ -1,6 +1,5 @@
 """`neo curate`: which episodes to train on, and a clean dataset of them."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
@@ -8,8 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from neo_core.command import Outcome
-from neo_core.errors import NeoError
+from neo_core.command import Outcome, cores_for
 from neo_data.curate import curate
 from neo_data.curate.report import Judgement, Report
 from neo_data.reading.catalog import Catalog
@@ -31,14 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    if args.jobs is not None and args.jobs < 1:
-        raise NeoError(f"--jobs is {args.jobs}; give 1 or more")
+    cores = cores_for(args.jobs)
     if args.out:
         from neo_data.curate import clean  # Late, as it loads the writer and the force converter.
 
         clean.check_writable(Catalog(args.dataset), args.out)
     with threadpool_limits(1):
-        report = curate(args.dataset, args.arm, args.jobs or len(os.sched_getaffinity(0)))
+        report = curate(args.dataset, args.arm, cores)
     lines, data = [*_episodes(report), *_totals(report)], report.as_dict()
     if not args.out:
         return Outcome("\n".join(lines), data)

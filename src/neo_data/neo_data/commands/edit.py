@@ -9,7 +9,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from neo_core.command import Outcome, ended_as_by_ctrl_c
+from neo_core.command import Outcome, ended_as_by_ctrl_c, tally
 from neo_core.errors import NeoError
 from neo_data.edit import deleting
 from neo_data.edit.merging import merge, open_own
@@ -154,7 +154,7 @@ def _merge(args: Namespace) -> Outcome:
         raise NeoError(f"{args.dataset}: is the dataset to merge into; name only the others")
     with DatasetWriter(args.dataset) as writer:
         counts = merge(writer, sources)
-    line = ", ".join(f"{count} {status}" for status, count in counts.items())
+    line = tally(counts)
     return _done(writer, [line or "none to add"], merged=counts)
 
 

@@ -1,9 +1,8 @@
 """`neo force`: fields for a whole dataset. Videos and image folders go on to `neo_force`."""
 
-import os
 from argparse import ArgumentParser, Namespace
 
-from neo_core.command import Outcome
+from neo_core.command import Outcome, cores_for
 from neo_core.errors import NeoError
 from neo_core.sensor import SensorProfile
 from neo_data.layout import Layout
@@ -28,7 +27,7 @@ def run(args: Namespace) -> Outcome:
     if args.out or args.reference or args.taxels:
         raise NeoError(f"{args.frames}: a dataset takes no --out, --reference or --taxels")
     profile = SensorProfile.load(args.sensor) if args.sensor else None
-    cores = max(1, args.jobs or len(os.sched_getaffinity(0)))
+    cores = cores_for(args.jobs)
     notes = add_force(catalog := Catalog(args.frames), profile, cores)
     units = catalog.layout.force_units()
     made = ", ".join(f"{finger} ({unit})" for finger, unit in units.items())

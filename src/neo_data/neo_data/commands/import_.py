@@ -1,6 +1,5 @@
 """`neo import`: add the N0-Foundation collector's raw episodes to a dataset."""
 
-import os
 import shutil
 import tarfile
 from argparse import ArgumentParser, Namespace
@@ -13,7 +12,7 @@ from typing import Any
 import cv2
 from threadpoolctl import threadpool_limits
 
-from neo_core.command import Outcome, progress, stderr
+from neo_core.command import Outcome, cores_for, progress, stderr, tally
 from neo_core.errors import NeoError
 from neo_core.sensor import SensorProfile
 from neo_data.bags.find import name_order
@@ -50,7 +49,7 @@ def run(args: Namespace) -> Outcome:
     for source in args.sources:
         if not source.exists():
             raise NeoError(f"{source}: no such folder or tar file")
-    cores = max(1, args.jobs or len(os.sched_getaffinity(0)))
+    cores = cores_for(args.jobs)
     cv2.setNumThreads(1)
     results: list[Result] = []
     with DatasetWriter(args.out) as writer, threadpool_limits(1):
@@ -60,9 +59,10 @@ def run(args: Namespace) -> Outcome:
                 stderr.print(f"{result['source']}: {result['message']}")
         episodes = len(writer.sources)
     counts = Counter(result["status"] for result in results)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     data = {"dataset": args.out, "episodes": episodes, "sources": results}
-    return Outcome(f"{args.out}: {episodes} episodes; {tally}", data, ok=not counts["failed"])
+    return Outcome(
+        f"{args.out}: {episodes} episodes; {tally(counts)}", data, ok=not counts["failed"]
+    )
 
 
 def _result(source: Path, status: str, message: str, **more: Any) -> Result:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from neo_core.command import Outcome
+from neo_core.command import Outcome, add_network
 from neo_core.errors import NeoError
 from neo_core.nodes.tool import Tool, tool
 from neo_policy.nodes.client import PolicyClient
@@ -14,7 +14,7 @@ _START_S = 90.0
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=["status", "start", "stop", "resume"])
     parser.add_argument("--prompt", help="with start: the instruction, for this rollout and later")
-    parser.add_argument("--network", choices=["localhost", "subnet"], default="localhost")
+    add_network(parser)
 
 
 def run(args: Namespace) -> Outcome:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 
-from neo_core.command import Outcome, ended_as_by_ctrl_c
+from neo_core.command import Outcome, add_network, ended_as_by_ctrl_c
 from neo_core.errors import NeoError
 from neo_core.keys import terminal_keys
 from neo_record.bindings import OPTIONS, Bindings
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         add(option, dest=action, metavar="KEY", help=f"{_KEYS[action]} (default: {key})")
     add("--mute", action="store_true", help="play no sounds")
     add("--port", type=int, default=0, help="of the live page (default: any free one)")
-    add("--network", choices=["localhost", "subnet"], default="localhost")
+    add_network(parser)
 
 
 def run(args: Namespace) -> Outcome:
