@@ -15,6 +15,8 @@ from neo_observe import keys
 
 FORMAT = 1
 CODEBASE_VERSION = "v3.0"
+# Of annotations, from the coarsest.
+LEVELS = ("task", "subtask", "action", "atomic")
 CHUNK_SIZE = 1000
 # LeRobot orders files by name, which holds while chunk numbers have three digits.
 MAX_EPISODES = 1000 * CHUNK_SIZE

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from neo_core.errors import NeoError
-from neo_data.layout import stream_of
+from neo_data.layout import LEVELS, stream_of
 from neo_data.reading.episode import Episode
 
-LEVELS = ("task", "subtask", "action", "atomic")
 # What made a label. A model's is this prefix and its name.
 TEMPLATE, SIGNALS, MODEL = "template", "signals", "model:"
 

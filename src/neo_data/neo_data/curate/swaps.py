@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neo_core.rig import HANDS
 from neo_data.curate.findings import Finding
 from neo_data.curate.take import is_finger, is_wrist
 from neo_data.curate.traits import Camera, Traits
@@ -16,7 +17,6 @@ from neo_data.curate.traits import Camera, Traits
 _MOST_DIFFERENT_BITS = 36
 _REMEMBERED_GELS = 256
 _NEIGHBOURS = 10
-_SIDES = ("left", "right")
 _OTHER = {"left": "right", "right": "left"}
 # What each belief costs to break, when deciding which parts of two hands have changed places.
 _COST = {"gels": 4, "views": 4, "grips": 3, "sides": 2, "habit": 1.5, "swap": 0.25}
@@ -85,7 +85,7 @@ class _Take:
     def swap(self) -> Swap:
         self._place_gels()
         self._place_wrists()
-        if all(f"{side}/wrist" in self._cameras for side in _SIDES):
+        if all(f"{side}/wrist" in self._cameras for side in HANDS):
             self._pair_hands()
         moves = {name: source for name, source in self._sources.items() if name != source}
         return Swap(moves, [*self._doubts, *self._repairs(moves)])
@@ -157,7 +157,7 @@ class _Take:
         if fingers and mirrored and all(self._sources[it][0] != it[0] for it in fingers):
             self._swap_sides(fingers, "its gel's pattern shows")
             gels = -1.0
-        views = self._evidence([f"{side}/wrist" for side in _SIDES], "follows")
+        views = self._evidence([f"{side}/wrist" for side in HANDS], "follows")
         grips = self._evidence(fingers, "grips")
         swapped = (False,) * 4
         # People change places at a table, so the sides alone prove nothing.

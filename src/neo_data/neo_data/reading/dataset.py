@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neo_core.errors import NeoError
 from neo_core.images import checked_size
 from neo_core.patterns import matching
-from neo_data.layout import read_json
+from neo_data.layout import LEVELS, read_json
 from neo_data.reading.actions import relative_to
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys
@@ -20,7 +20,6 @@ from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
 
 RELATIVE_POSE = "observation.relative_pose"
 ANNOTATION = "annotation."
-_LEVELS = ("task", "subtask", "action", "atomic")
 _ALWAYS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 
 
@@ -122,7 +121,7 @@ class Dataset(Samples):
         return sensed
 
     def _labels(self, episode: Episode, frame: int) -> dict[str, str]:
-        labels = {ANNOTATION + level: "" for level in _LEVELS if ANNOTATION + level in self.keys}
+        labels = {ANNOTATION + level: "" for level in LEVELS if ANNOTATION + level in self.keys}
         for segment in episode.annotations if labels else ():
             key = ANNOTATION + segment["level"]
             if key in labels and segment["start_frame"] <= frame < segment["end_frame"]:
@@ -135,7 +134,7 @@ class Dataset(Samples):
         known += [FORCE + finger for finger in self.force_units]
         known += [RELATIVE_POSE] * self.relative
         if self.catalog.layout.annotations(0).parents[1].is_dir():
-            known += [ANNOTATION + level for level in _LEVELS]
+            known += [ANNOTATION + level for level in LEVELS]
         return frozenset([*_ALWAYS, *matching(patterns, known, f"{self.catalog.root}: no")])
 
 

@@ -17,7 +17,7 @@ OBSERVED_JOINTS, COMMANDED_JOINTS = "observation.joints", "action.joints"
 _HANDS = 2
 # An arm's joints come first and its gripper last, so a gripper has one place on every robot.
 _ARM_SIZE = 8
-_VECTORS = (actions.EEF_POSE, actions.EEF_ACTION, RELATIVE_POSE, OBSERVED_JOINTS, COMMANDED_JOINTS)
+VECTORS = (actions.EEF_POSE, actions.EEF_ACTION, RELATIVE_POSE, OBSERVED_JOINTS, COMMANDED_JOINTS)
 
 
 class Mixture(Samples):
@@ -93,7 +93,7 @@ def common(dataset: Dataset, sample: Sample) -> Sample:
             sample[name] = sample.pop(stored)
     _by_stream(dataset, sample)
     for key in [key for key in sample if key.startswith(("observation.", "action."))]:
-        if key in _VECTORS:
+        if key in VECTORS:
             size = _ARM_SIZE if key.endswith(".joints") else actions.POSE_SIZE
             sample[key], sample[f"{key}_mask"] = _padded(dataset, sample[key], hands, size)
         else:

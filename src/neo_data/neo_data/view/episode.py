@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.rig import HANDS
 from neo_core.sensor import SensorProfile
 from neo_data.annotate import timeline
 from neo_data.fields import FieldFile
@@ -23,7 +24,6 @@ from neo_force.scale import RAMP_RGB, Scale, levels
 # Fields travel in chunks of so many frames, as the scrubber reaches them.
 CHUNK_FRAMES = 30
 _SUM_FRAMES = 512
-_HANDS = ("left", "right")
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def cameras(episode: Episode) -> list[str]:
 
     def order(key: str) -> tuple[int, bool]:
         hand = key.removeprefix(IMAGES).partition("_")[0]
-        return (*_HANDS, hand).index(hand), finger_of(key) is not None
+        return (*HANDS, hand).index(hand), finger_of(key) is not None
 
     return sorted(episode.catalog.video_keys, key=order)
 
@@ -102,9 +102,7 @@ def _grippers(episode: Episode) -> list[dict[str, Any]]:
     return [
         {"name": hand + suffix, "values": _plotted(width_m * 1e3, 2), "dashed": bool(suffix)}
         for suffix, key in keys.items()
-        for hand, width_m in zip(
-            _HANDS, episode[key][:, POSE_SIZE - 1 :: POSE_SIZE].T, strict=False
-        )
+        for hand, width_m in zip(HANDS, episode[key][:, POSE_SIZE - 1 :: POSE_SIZE].T, strict=False)
     ]
 
 

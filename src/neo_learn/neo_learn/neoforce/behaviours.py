@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.rig import HANDS
 from neo_data.reading.actions import POSE_SIZE
 from neo_data.reading.episode import Episode, pose_keys
 from neo_force.field import wrench
-from neo_learn.neoforce.clips import HANDS, Clips, hand_of
+from neo_learn.neoforce.clips import Clips, hand_of
 from neo_learn.neoforce.config import FRAMES
 from neo_learn.training import Rows
 

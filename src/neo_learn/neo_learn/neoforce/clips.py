@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from neo_core.errors import NeoError
+from neo_core.rig import HANDS
 from neo_data import Dataset
 from neo_data.layout import IMAGES
 from neo_data.reading.dataset import CONTACT, FORCE, FORCE_VALID
 from neo_learn.neoforce.config import FIELD_SIZE, FRAMES, EncoderConfig
 from neo_learn.training import Batch, Data, Read, Settings, Source, load
 
-HANDS = ("left", "right")
 FINGER_NAMES = ("left_wrist_left", "left_wrist_right")
 VIEW = f"{IMAGES}left_wrist_view"
 _KEYS = (VIEW, *(FORCE + finger for finger in FINGER_NAMES))

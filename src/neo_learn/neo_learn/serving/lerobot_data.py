@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from neo_core.errors import NeoError
+from neo_observe.keys import STATE
 from neo_policy.layout import ACTION, Layout
-
-_STATE = "observation.state"
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class TrainingSet:
         inputs, clip = {}, {} if offsets == [0] else {"offsets": offsets}
         for key, feature in self.info["features"].items():
             shape = feature["shape"]
-            if key == _STATE:
+            if key == STATE:
                 inputs[key] = {"shape": shape, **clip}
             elif feature["dtype"] in ("video", "image") and renames.get(key, key) in read:
                 size = shape[:2] if shape[2] == 3 else shape[1:]
