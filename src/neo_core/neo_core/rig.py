@@ -1,25 +1,51 @@
 """The rig file: one description that drives bring-up, recording and conversion."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from neo_core.arm_setup import ArmSetup
-from neo_core.devices import CameraDevice, EncoderDevice, TrackerDevice, UvcCamera
 from neo_core.errors import NeoError
 from neo_core.inputs import Gello, PublishedJoints, Teleop, Topic
-from neo_core.pixels import MAX_IMAGE_SIDE
 from neo_core.poses import Mount, Transform
 from neo_core.schema import SHIPPED, Document, Schema, suggest
-from neo_core.sensor import SensorProfile
+from neo_core.streams import (
+    HANDS,
+    Camera,
+    Finger,
+    Gripper,
+    Intrinsics,
+    Joints,
+    Kind,
+    Pose,
+    Source,
+    Stream,
+)
 
-HANDS = ("left", "right")
+__all__ = [
+    "FINGERS",
+    "HANDS",
+    "Camera",
+    "Command",
+    "Deployment",
+    "Embodiment",
+    "Finger",
+    "Gripper",
+    "Hand",
+    "Intrinsics",
+    "Joints",
+    "Kind",
+    "Pose",
+    "Recording",
+    "Rig",
+    "Source",
+    "Stream",
+]
+
 FINGERS = ("tactile_left", "tactile_right")
 
-Kind = Literal["camera", "tactile", "pose", "gripper", "joints"]
 # `tacumi`, a shipped arm, or the name of an arm that the hands give an `arm.model` for.
 Embodiment = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
@@ -28,110 +54,6 @@ _FINGER_IN_TOOL = {
     "tactile_left": Transform(quat_xyzw=(-0.5, -0.5, -0.5, 0.5)),
     "tactile_right": Transform(quat_xyzw=(0.5, -0.5, 0.5, 0.5)),
 }
-
-
-class Source(Schema):
-    """What every stream has. With no `device`, some other node publishes it."""
-
-    topic: Topic | None = None
-    rate_hz: float = Field(default=30.0, gt=0, le=10_000)
-    # How long after the event its header stamp falls.
-    latency_s: float = Field(default=0.0, ge=-10, le=10)
-    # `header` trusts the stamps' clock, and `arrival` sets it by when the messages arrived.
-    # `auto` does whichever is certain, and refuses a bag where neither is.
-    clock: Literal["auto", "header", "arrival"] = "auto"
-
-    @property
-    def selection(self) -> tuple[str, ...]:
-        """What it takes from a topic that can carry several streams."""
-        return ()
-
-
-class Intrinsics(Document):
-    model: Literal["plumb_bob", "equidistant"]
-    fx: float = Field(gt=0)
-    fy: float = Field(gt=0)
-    cx: float
-    cy: float
-    distortion: tuple[float, ...] = ()
-    # Of the images that it was measured on.
-    width: int | None = None
-    height: int | None = None
-
-    def suits(self, width: int, height: int) -> bool:
-        """Decoding drops the last pixel of an odd side, which leaves the intrinsics as they are."""
-        sides = (self.width or width, width), (self.height or height, height)
-        return all(measured // 2 == given // 2 for measured, given in sides)
-
-
-class Camera(Source):
-    device: CameraDevice | None = None
-    width: int = Field(default=640, gt=0, le=MAX_IMAGE_SIDE)
-    height: int = Field(default=360, gt=0, le=MAX_IMAGE_SIDE)
-    intrinsics: Intrinsics | None = None
-
-    @model_validator(mode="after")
-    def _lens_of_this_size(self) -> Self:
-        if (lens := self.intrinsics) and not lens.suits(self.width, self.height):
-            raise ValueError(
-                f"its intrinsics are for {lens.width}x{lens.height} images, not {self.width}x"
-                f"{self.height}; remove them, and run `neo calibrate camera` at this size"
-            )
-        return self
-
-
-class Finger(Camera):
-    sensor: SensorProfile | None = None
-    # Of the gel that is fitted. Without it, Neo makes one from the gel's pattern.
-    gel_serial: str | None = Field(default=None, min_length=1, max_length=64)
-    # With the gripper closed. Opening moves the pad by half the width along its own z.
-    pose_in_tool: Mount | None = None
-
-    @model_validator(mode="after")
-    def _real_profile_for_real_camera(self) -> Self:
-        if self.sensor and self.sensor.simulated and isinstance(self.device, UvcCamera):
-            raise ValueError(
-                f"profile '{self.sensor.name}' describes a simulated gel, and its newtons would be "
-                "wrong on a live camera; remove `sensor`, or name this sensor's own profile"
-            )
-        return self
-
-
-class Pose(Source):
-    device: TrackerDevice | None = None
-    rate_hz: float = Field(default=100.0, gt=0, le=10_000)
-    frame: str = "world"
-    # Read the pose of this frame in `frame` from TF.
-    child_frame: str | None = None
-    # With `flange`, the hand's `flange_to_tool` turns it into the tool's pose.
-    of: Literal["tool", "flange"] = "tool"
-
-    @property
-    def selection(self) -> tuple[str, ...]:
-        return (f"frame {self.child_frame}",) if self.child_frame else ()
-
-
-class Gripper(Source):
-    device: EncoderDevice | None = None
-    rate_hz: float = Field(default=100.0, gt=0, le=10_000)
-    joint: str = "gripper"
-    # Full width in metres = scale × position + offset_m.
-    scale: float = 1.0
-    offset_m: float = 0.0
-
-    @property
-    def selection(self) -> tuple[str, ...]:
-        return (f"joint {self.joint}",)
-
-
-class Joints(Source):
-    rate_hz: float = Field(default=100.0, gt=0, le=10_000)
-    # In the order of the dataset's columns.
-    names: tuple[str, ...] = Field(min_length=1, max_length=64)
-
-    @property
-    def selection(self) -> tuple[str, ...]:
-        return tuple(f"joint {name}" for name in self.names)
 
 
 class Command(Schema):
@@ -209,51 +131,6 @@ class Deployment(Schema):
     # How long an arm may stand at the end of a chunk, waiting for the next.
     pause_s: float = Field(default=0.25, ge=0, le=2)
     first_reply_s: float = Field(default=2.0, ge=0.1, le=10)
-
-
-@dataclass(frozen=True)
-class Stream:
-    """One source of a rig, under its name: `left/wrist`, `left/pose`, `third_view`."""
-
-    name: str
-    kind: Kind
-    source: Source
-
-    @property
-    def is_image(self) -> bool:
-        return isinstance(self.source, Camera)
-
-    @property
-    def topic(self) -> str:
-        if getattr(self.source, "child_frame", None):
-            return self.source.topic or "/tf"
-        return self.source.topic or f"/{self.name}{'/image_raw/compressed' * self.is_image}"
-
-    @property
-    def latency_ns(self) -> int:
-        return round(self.source.latency_s * 1e9)
-
-    @property
-    def sensor(self) -> SensorProfile | None:
-        return self.source.sensor if isinstance(self.source, Finger) else None
-
-    @property
-    def hand(self) -> str | None:
-        return next((side for side in HANDS if self.name.startswith(f"{side}/")), None)
-
-    @property
-    def reference_topic(self) -> str:
-        """Where a finger's unloaded image is latched."""
-        return f"/{self.name}/reference/compressed"
-
-    @property
-    def gel_topic(self) -> str:
-        """Where the serial of a finger's gel is latched."""
-        return f"/{self.name}/gel"
-
-    @property
-    def frame(self) -> str:
-        return self.name.replace("/", "_")
 
 
 class Rig(Document):

@@ -1,0 +1,165 @@
+"""Each kind of source that a rig can name, and the stream that it gives."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from neo_core.devices import CameraDevice, EncoderDevice, TrackerDevice, UvcCamera
+from neo_core.inputs import Topic
+from neo_core.pixels import MAX_IMAGE_SIDE
+from neo_core.poses import Mount
+from neo_core.schema import Document, Schema
+from neo_core.sensor import SensorProfile
+
+HANDS = ("left", "right")
+Kind = Literal["camera", "tactile", "pose", "gripper", "joints"]
+
+
+class Source(Schema):
+    """What every stream has. With no `device`, some other node publishes it."""
+
+    topic: Topic | None = None
+    rate_hz: float = Field(default=30.0, gt=0, le=10_000)
+    # How long after the event its header stamp falls.
+    latency_s: float = Field(default=0.0, ge=-10, le=10)
+    # `header` trusts the stamps' clock, and `arrival` sets it by when the messages arrived.
+    # `auto` does whichever is certain, and refuses a bag where neither is.
+    clock: Literal["auto", "header", "arrival"] = "auto"
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        """What it takes from a topic that can carry several streams."""
+        return ()
+
+
+class Intrinsics(Document):
+    model: Literal["plumb_bob", "equidistant"]
+    fx: float = Field(gt=0)
+    fy: float = Field(gt=0)
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = ()
+    # Of the images that it was measured on.
+    width: int | None = None
+    height: int | None = None
+
+    def suits(self, width: int, height: int) -> bool:
+        """Decoding drops the last pixel of an odd side, which leaves the intrinsics as they are."""
+        sides = (self.width or width, width), (self.height or height, height)
+        return all(measured // 2 == given // 2 for measured, given in sides)
+
+
+class Camera(Source):
+    device: CameraDevice | None = None
+    width: int = Field(default=640, gt=0, le=MAX_IMAGE_SIDE)
+    height: int = Field(default=360, gt=0, le=MAX_IMAGE_SIDE)
+    intrinsics: Intrinsics | None = None
+
+    @model_validator(mode="after")
+    def _lens_of_this_size(self) -> Self:
+        if (lens := self.intrinsics) and not lens.suits(self.width, self.height):
+            raise ValueError(
+                f"its intrinsics are for {lens.width}x{lens.height} images, not {self.width}x"
+                f"{self.height}; remove them, and run `neo calibrate camera` at this size"
+            )
+        return self
+
+
+class Finger(Camera):
+    sensor: SensorProfile | None = None
+    # Of the gel that is fitted. Without it, Neo makes one from the gel's pattern.
+    gel_serial: str | None = Field(default=None, min_length=1, max_length=64)
+    # With the gripper closed. Opening moves the pad by half the width along its own z.
+    pose_in_tool: Mount | None = None
+
+    @model_validator(mode="after")
+    def _real_profile_for_real_camera(self) -> Self:
+        if self.sensor and self.sensor.simulated and isinstance(self.device, UvcCamera):
+            raise ValueError(
+                f"profile '{self.sensor.name}' describes a simulated gel, and its newtons would be "
+                "wrong on a live camera; remove `sensor`, or name this sensor's own profile"
+            )
+        return self
+
+
+class Pose(Source):
+    device: TrackerDevice | None = None
+    rate_hz: float = Field(default=100.0, gt=0, le=10_000)
+    frame: str = "world"
+    # Read the pose of this frame in `frame` from TF.
+    child_frame: str | None = None
+    # With `flange`, the hand's `flange_to_tool` turns it into the tool's pose.
+    of: Literal["tool", "flange"] = "tool"
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        return (f"frame {self.child_frame}",) if self.child_frame else ()
+
+
+class Gripper(Source):
+    device: EncoderDevice | None = None
+    rate_hz: float = Field(default=100.0, gt=0, le=10_000)
+    joint: str = "gripper"
+    # Full width in metres = scale × position + offset_m.
+    scale: float = 1.0
+    offset_m: float = 0.0
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        return (f"joint {self.joint}",)
+
+
+class Joints(Source):
+    rate_hz: float = Field(default=100.0, gt=0, le=10_000)
+    # In the order of the dataset's columns.
+    names: tuple[str, ...] = Field(min_length=1, max_length=64)
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        return tuple(f"joint {name}" for name in self.names)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One source of a rig, under its name: `left/wrist`, `left/pose`, `third_view`."""
+
+    name: str
+    kind: Kind
+    source: Source
+
+    @property
+    def is_image(self) -> bool:
+        return isinstance(self.source, Camera)
+
+    @property
+    def topic(self) -> str:
+        if getattr(self.source, "child_frame", None):
+            return self.source.topic or "/tf"
+        return self.source.topic or f"/{self.name}{'/image_raw/compressed' * self.is_image}"
+
+    @property
+    def latency_ns(self) -> int:
+        return round(self.source.latency_s * 1e9)
+
+    @property
+    def sensor(self) -> SensorProfile | None:
+        return self.source.sensor if isinstance(self.source, Finger) else None
+
+    @property
+    def hand(self) -> str | None:
+        return next((side for side in HANDS if self.name.startswith(f"{side}/")), None)
+
+    @property
+    def reference_topic(self) -> str:
+        """Where a finger's unloaded image is latched."""
+        return f"/{self.name}/reference/compressed"
+
+    @property
+    def gel_topic(self) -> str:
+        """Where the serial of a finger's gel is latched."""
+        return f"/{self.name}/gel"
+
+    @property
+    def frame(self) -> str:
+        return self.name.replace("/", "_")
