@@ -1,7 +1,6 @@
 """A bridge as a source of targets sees it."""
 
 import os
-import time
 from collections.abc import Sequence
 from secrets import token_hex
 
@@ -17,10 +16,9 @@ from std_srvs.srv import SetBool, Trigger
 
 from neo_arms.nodes.messages import GRIPPER, set_pose, xyz_xyzw
 from neo_arms.status import Status
+from neo_core.latest import Latest
 from neo_core.nodes.base import LATCHED, header
 from neo_core.poses import Array
-
-_STALE_S = 3.0
 
 
 class ArmClient:
@@ -37,7 +35,7 @@ class ArmClient:
         self._take_over = node.create_client(Trigger, f"/{hand}/arm/take_over")
         self._home = node.create_client(Trigger, f"/{hand}/arm/home")
         self._recover = node.create_client(Trigger, f"/{hand}/arm/recover")
-        self._status: tuple[float, Status] | None = None
+        self._status = Latest[Status]()
         node.create_subscription(String, f"/{hand}/arm/status", self._on_status, LATCHED)
         self._latest: dict[str, JointState | PoseStamped] = {}
         if watch:
@@ -49,9 +47,7 @@ class ArmClient:
     @property
     def status(self) -> Status | None:
         """None while the bridge is not heard from."""
-        if self._status and time.monotonic() - self._status[0] < _STALE_S:
-            return self._status[1]
-        return None
+        return self._status.fresh()
 
     @property
     def joints(self) -> Array | None:
@@ -117,7 +113,7 @@ class ArmClient:
         return header(self._node.get_clock().now().nanoseconds, f"world@{self.source}")
 
     def _on_status(self, message: String) -> None:
-        self._status = time.monotonic(), Status.model_validate_json(message.data)
+        self._status.put(Status.model_validate_json(message.data))
 
     def _watch(self, kind: type, name: str) -> None:
         def keep(message: JointState | PoseStamped) -> None:

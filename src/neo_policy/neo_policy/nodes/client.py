@@ -1,6 +1,5 @@
 """The policy node as a command sees it."""
 
-import time
 from typing import Any
 
 from rcl_interfaces.srv import SetParameters
@@ -9,11 +8,11 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from neo_core.errors import NeoError
+from neo_core.latest import Latest
 from neo_core.nodes.base import LATCHED
 from neo_core.nodes.tool import Tool
 from neo_policy.status import NODE, STATUS_TOPIC, Status
 
-_STALE_S = 3.0
 _ANSWER_S = 15.0
 _SILENT = "no policy node answers; start `neo up RIG --policy …` with this ROS_DOMAIN_ID"
 
@@ -23,7 +22,7 @@ class PolicyClient:
 
     def __init__(self, ros: Tool) -> None:
         self._ros, node = ros, ros.node
-        self._status: tuple[float, Status] | None = None
+        self._status = Latest[Status]()
         # Statuses from before the last answer are ignored, as they travel apart from it.
         self._answered_ns = 0
         node.create_subscription(String, STATUS_TOPIC, self._on_status, LATCHED)
@@ -36,9 +35,7 @@ class PolicyClient:
     @property
     def status(self) -> Status | None:
         """None while the node is not heard from."""
-        if self._status and time.monotonic() - self._status[0] < _STALE_S:
-            return self._status[1]
-        return None
+        return self._status.fresh()
 
     def connect(self, timeout_s: float) -> None:
         services = self._services.values()
@@ -68,8 +65,8 @@ class PolicyClient:
         if not answer.success:
             raise NeoError(answer.message)
         status = Status.model_validate_json(answer.message)
-        if not self._status or self._status[1].stamp_ns < status.stamp_ns:
-            self._status = time.monotonic(), status
+        if not self._status.last or self._status.last.stamp_ns < status.stamp_ns:
+            self._status.put(status)
         self._answered_ns = status.stamp_ns
 
     def _call(self, name: str, request: Any) -> Any:
@@ -81,4 +78,4 @@ class PolicyClient:
     def _on_status(self, message: String) -> None:
         status = Status.model_validate_json(message.data)
         if status.stamp_ns >= self._answered_ns:
-            self._status = time.monotonic(), status
+            self._status.put(status)

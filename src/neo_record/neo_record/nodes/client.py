@@ -13,13 +13,13 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from neo_core.errors import NeoError
+from neo_core.latest import STALE_S, Latest
 from neo_core.nodes.base import LATCHED
 from neo_core.nodes.tool import Tool, tool
 from neo_core.nodes.touch import Fingers
 from neo_core.rig import Rig
 from neo_record.status import RIG_TOPIC, STATUS_TOPIC, Status
 
-_STALE_S = 3.0
 _COMMANDS = ("start", "stop", "discard", "restore", "success", "failure", "tare")
 # Stopping waits for the take to reach the disk.
 _ANSWER_TIMEOUT_S = 120.0
@@ -33,7 +33,7 @@ class Complaints:
         node.create_subscription(DiagnosticArray, "/diagnostics", self._hear, 50)
 
     def now(self) -> dict[str, str]:
-        since = time.monotonic() - _STALE_S
+        since = time.monotonic() - STALE_S
         return {name: text for name, (at, text) in self._heard.items() if text and at > since}
 
     def _hear(self, message: DiagnosticArray) -> None:
@@ -46,7 +46,7 @@ class Complaints:
 class RecorderClient:
     def __init__(self, ros: Tool) -> None:
         self._ros = ros
-        self._status: tuple[float, Status] | None = None
+        self._status = Latest[Status]()
         node = ros.node
         kinds = {"set_parameters": SetParameters, "get_parameters": GetParameters}
         kinds |= {"mark": SetParametersAtomically, **dict.fromkeys(_COMMANDS, Trigger)}
@@ -60,9 +60,7 @@ class RecorderClient:
     @property
     def status(self) -> Status | None:
         """None while the recorder is not heard from."""
-        if self._status and time.monotonic() - self._status[0] < _STALE_S:
-            return self._status[1]
-        return None
+        return self._status.fresh()
 
     def spin(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         return self._ros.spin(seconds, until)
@@ -118,7 +116,7 @@ class RecorderClient:
     def _await_status(self, before: Status | None) -> None:
         """The status travels apart from the answer, and may come just after it."""
         served = before and before.served
-        self.spin(_STALE_S, lambda: self.status and self.status.served != served)
+        self.spin(STALE_S, lambda: self.status and self.status.served != served)
 
     def _set(self, name: str, value: object) -> None:
         request = SetParameters.Request(
@@ -136,7 +134,7 @@ class RecorderClient:
         return future.result()
 
     def _on_status(self, message: String) -> None:
-        self._status = time.monotonic(), Status.model_validate_json(message.data)
+        self._status.put(Status.model_validate_json(message.data))
 
     def _on_rig(self, message: String) -> None:
         self.rig = Rig.model_validate_json(message.data)
