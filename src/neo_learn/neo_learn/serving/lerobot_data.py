@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from neo_core.errors import NeoError
-from neo_observe.keys import STATE
+from neo_data.reading.actions import STATE
 from neo_policy.layout import ACTION, Layout
 
 
