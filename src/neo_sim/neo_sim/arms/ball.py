@@ -18,16 +18,13 @@ _EXPOSURES = 3
 
 
 def render(folder: Path, sensor: SensorProfile, seed: int) -> None:
-    """The images of each depth, and beside their folder the true force at each."""
+    """The images of each depth."""
     gel = GelSimulator(sensor, seed)
     presses = [Press(sphere(BALL_RADIUS_M), depth_m) for depth_m in _DEPTHS_M[1:]]
     contacts = [None, *map(gel.press, presses)]
     folder.mkdir(exist_ok=True)
     for index in range(_EXPOSURES * len(contacts)):
         (folder / f"{index:04}.jpg").write_bytes(to_jpeg(gel.render(contacts[index // _EXPOSURES])))
-    np.save(
-        f"{folder}.npy", [contact.force[..., 2].sum() if contact else 0 for contact in contacts]
-    )
 
 
 class Gel:
@@ -35,13 +32,9 @@ class Gel:
 
     def __init__(self, folder: Path) -> None:
         self._jpegs = [path.read_bytes() for path in sorted(folder.glob("*.jpg"))]
-        self._forces_n = np.load(f"{folder}.npy")
 
     def jpeg(self, width_m: float, frame: int) -> bytes:
         return self._jpegs[_EXPOSURES * _rung(width_m) + frame % _EXPOSURES]
-
-    def true_force_n(self, width_m: float) -> float:
-        return float(self._forces_n[_rung(width_m)])
 
 
 def _rung(width_m: float) -> int:
