@@ -14,6 +14,7 @@ from neo_data import Dataset
 from neo_data.reading import actions
 from neo_data.reading.dataset import FORCE
 from neo_data.reading.episode import Episode
+from neo_data.reading.mixture import VECTORS
 from neo_learn.training import reading
 from neo_learn.training.reading import Arrays, Frames, Read
 
@@ -27,7 +28,7 @@ class Source:
 
     def stored(self, key: str) -> str | None:
         key = self.aliases.get(key, key)
-        if key in reading.VECTORS:
+        if key in VECTORS:
             # A handheld device has poses and no joints.
             is_robot = actions.EEF_POSE in self.dataset.catalog.features
             return key if is_robot or not key.endswith(".joints") else None

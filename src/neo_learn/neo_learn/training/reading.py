@@ -13,8 +13,7 @@ from neo_data.layout import IMAGES
 from neo_data.reading import actions
 from neo_data.reading.dataset import CONTACT, FORCE, FORCE_VALID, RELATIVE_POSE
 from neo_data.reading.episode import Episode, pose_keys
-from neo_data.reading.mixture import VECTORS as VECTORS
-from neo_data.reading.mixture import common
+from neo_data.reading.mixture import VECTORS, common
 
 Arrays = dict[str, NDArray[Any]]
 Frames = NDArray[np.int64]
