@@ -18,7 +18,7 @@ from neo_record.screen import View, draw
 from neo_record.sounds import Sound, Speaker
 
 _POLL_S = 0.03
-# The screen is drawn this often, and for a ruling no more often than that.
+# The screen is drawn this often, and while rulings keep coming no more often than that.
 _DRAW_S, _NEWS_S = 0.25, 0.12
 
 
@@ -66,7 +66,8 @@ class Console:
                 key = key or ("" if self.pressed.empty() else self.pressed.get())
                 was_pressed = self._press(key)
                 has_news |= self._hear_judge()
-                if was_pressed or time.monotonic() - drawn_s > (_NEWS_S if has_news else _DRAW_S):
+                is_due = time.monotonic() - drawn_s > (_NEWS_S if has_news else _DRAW_S)
+                if was_pressed or is_due or (has_news and self._judge.is_idle):
                     self._listen()
                     self.view, drawn_s, has_news = self._view(), time.monotonic(), False
                     live.update(draw(self.view), refresh=True)
