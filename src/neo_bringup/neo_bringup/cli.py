@@ -45,7 +45,7 @@ VERBS = {
 }
 _EXTRAS = {
     "rclpy": "ROS 2: source a Jazzy install, or install Neo's `ros` extra",
-    "torch": "PyTorch: install Neo's `learn` extra",
+    "torch": "PyTorch: install Neo's `learn` extra, as by `pip install -e '.[learn]'` in Neo",
     "transformers": "Transformers: install Neo's `learn` extra",
     "safetensors": "safetensors: install Neo's `learn` extra",
     "tensorboard": "TensorBoard: install Neo's `learn` extra",

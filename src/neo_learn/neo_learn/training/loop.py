@@ -19,7 +19,7 @@ from neo_learn.training.job import Job
 from neo_learn.training.settings import Settings
 from neo_learn.training.step import Stepper
 
-_REPORT_EVERY_S = 5
+_REPORT_EVERY_S, _LONGEST_SILENCE_S = 5, 30
 
 
 @dataclass
@@ -75,6 +75,8 @@ class _Run:
             is_saved = is_ended or done % it.save_every == 0 or done == it.steps
             if is_saved or done % it.log_every == 0:
                 self._read_losses(done)
+            else:
+                self._log.pace(done, _LONGEST_SILENCE_S)
             if is_saved:
                 self._save(done)
             if is_ended:
@@ -139,11 +141,15 @@ class _Log:
 
     def losses(self, done: int, losses: Mapping[str, float]) -> None:
         self.scalars("train", done, {**losses, "lr": self._settings.rate(done - 1)})
+        self.pace(done, _REPORT_EVERY_S, f"loss {losses['loss']:.4g}, ")
+
+    def pace(self, done: int, every_s: float, news: str = "") -> None:
+        """On a CPU, the steps between two logs can take many minutes."""
         (step, then_s), now_s, steps = self._last, time.monotonic(), self._settings.steps
-        if now_s - then_s >= _REPORT_EVERY_S or done == steps:
-            pace = (done - step) / (now_s - then_s)
-            left = f"{pace:.3g} steps a second, {(steps - done) / pace:.0f} s left"
-            self.say(f"step {done} of {steps}: loss {losses['loss']:.4g}, {left}")
+        if now_s - then_s >= every_s or done == steps:
+            pace, device = (done - step) / (now_s - then_s), self._settings.device.type
+            left = f"{pace:.3g} steps a second on {device}, {(steps - done) / pace:.0f} s left"
+            self.say(f"step {done} of {steps}: {news}{left}")
             self._last = done, now_s
 
     def scalars(self, section: str, done: int, values: Mapping[str, float]) -> None:
