@@ -103,4 +103,6 @@ def _shown(value: Any) -> str:
         return "empty"
     if isinstance(value, str):
         return repr(value[:60])
-    return {dict: "a set of keys", list: "a list"}.get(type(value)) or str(value)[:60]
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "a set of keys"
+    return str(value)[:60]

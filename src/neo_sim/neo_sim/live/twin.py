@@ -54,7 +54,7 @@ def _setup(rig: Rig, side: str, world: World, folder: Path) -> dict[str, Any]:
         setup["driver"] = setup["driver"] | {"recover": [{"service": RECOVER_SERVICE}]}
     if len(world.arms) > 1 and own.clearance_m == ArmSetup().clearance_m:
         # Most tasks bring the hands closer than the real arms' capsules allow.
-        whole = Arm.load(setup["model"] or rig.embodiment)
+        whole = Arm.load(str(setup["model"] or rig.embodiment))
         path = folder / f"{side}_arm.yaml"
         whole.model_copy(update={"body_radius_m": _SLIM_M}).save(path)
         setup |= {"model": str(path), "clearance_m": 0}
