@@ -114,7 +114,8 @@ class Measurer:
             except DamagedImageError:
                 return None
             size, look = (frame.width, frame.height), quality.measure(luma(frame))
-        return _Shot(hash(picture), size, look, self._feeler and self._feeler.feel(stamp, picture))
+        felt = self._feeler.feel(stamp, picture) if self._feeler else None
+        return _Shot(hash(picture), size, look, felt)
 
     def fill(self, camera: Camera) -> NDArray[np.bool_]:
         """Give the camera's rows what filming would. Returns those whose field is not zero."""
