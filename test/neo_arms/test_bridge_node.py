@@ -118,7 +118,7 @@ def test_a_source_with_no_name_is_known_by_being_the_only_one(ros_domain, tmp_pa
             assert not piper.commands
             node.destroy_publisher(client._joints)
             wait_for(lambda: np.allclose(piper.q, HOME))
-            assert client.status.owner == "/probe"
+            wait_for(lambda: client.status.owner == "/probe")
         wait_for(lambda: client.status.mode == "disabled")
         assert "no valid target" in client.status.reason
 
@@ -148,5 +148,5 @@ def test_the_arm_command(ros_domain, tmp_path):
         status, result = neo("arm", "home")
         assert (status, list(result["arms"])) == (0, ["left"])
         assert "MoveIt is not installed" in result["arms"]["left"]["message"]
+        wait_for(lambda: client.status.mode == "disabled")
         assert piper.q == pytest.approx(HOME)
-        assert client.status.mode == "disabled"

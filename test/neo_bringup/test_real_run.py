@@ -94,6 +94,7 @@ def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
             wanted = home + np.array([0, task.setup(0, trial).start["left"]["y_m"], 0])
             assert ros.spin(30, lambda: hasattr(policy, "start"))
             ros.spin(0.2)
+            ros.spin(30, lambda: abs(arm.pose[:3, 3] - wanted).max() < 0.001)
             assert arm.pose[:3, 3] == pytest.approx(wanted, abs=0.001)
 
         with console(*command) as (program, press):
@@ -104,7 +105,7 @@ def test_trials_are_run_recorded_and_resumed_after_a_kill(ros_domain, tmp_path):
             begin(1)
             press("1", "[x]")
             program.kill()
-            assert ros.spin(30, lambda: arm.status.mode == "disabled")
+            assert ros.spin(30, lambda: arm.status and arm.status.mode == "disabled")
 
         with console(*command) as (program, press):
             press("", "VOID, interrupted")

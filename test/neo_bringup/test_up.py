@@ -14,7 +14,7 @@ from neo_bringup.graph import Graph
 from neo_data.bags import open_bag
 from neo_record.nodes.client import recorder_client
 from support.converted import neo
-from support.ros import NEO, process, wait_for
+from support.ros import NEO, process, start_take, wait_for
 
 # Not a number or a boolean, whatever YAML would make of it.
 TASK = 'yes: "1e3" \\ 杯'
@@ -36,7 +36,7 @@ def recording(tmp_path):
         assert client.spin(90, lambda: client.status and not client.status.obstacles)
         client.connect(30)
         assert client.task() == TASK
-        client.command("start")
+        start_take(client)
         client.spin(1.5)
         pids = {name: int(pid) for name, pid in re.findall(r"(\w+) \(pid (\d+)\)", log.read_text())}
         assert len(pids) == 7

@@ -18,12 +18,11 @@ from neo_policy.nodes.client import PolicyClient
 from neo_policy.server import serving
 from neo_record.nodes.client import RecorderClient
 from neo_teleop.nodes.station import link
-from support.arm_rigs import small_rig, start_take
+from support.arm_rigs import small_rig
 from support.converted import neo
 from support.policies import FIELD, VIEW, Riser, layout_of
-from support.ros import NEO, collect, node_process, process
+from support.ros import NEO, collect, node_process, process, start_take
 
-LOST = ("server", "disabled")
 STATES = ["idle", "running", "taken_over", "running", "held"]
 
 
@@ -60,11 +59,19 @@ def test_a_recorded_rollout_with_a_takeover_and_a_lost_server(ros_domain, tmp_pa
                 low_m = arm.pose[2, 3]
                 return ros.spin(30, lambda: arm.pose[2, 3] > low_m + 0.008)
 
+            def rests_at(key, value):
+                """Each node tells its state in its own time, and an old report counts as none."""
+
+                def told():
+                    return getattr(policy.status, key, None), getattr(arm.status, "mode", None)
+
+                return ros.spin(30, lambda: told() == (value, "disabled"))
+
             assert ready(), policy.status
             assert ros.spin(90, lambda: is_heard(arm) and recorder.status)
             policy.connect(30)
             recorder.connect(30)
-            start_take(ros, recorder)
+            start_take(recorder)
             ros.spin(0.3)
             assert arm.status.mode == "disabled"
             policy.start("12: go up")
@@ -73,13 +80,13 @@ def test_a_recorded_rollout_with_a_takeover_and_a_lost_server(ros_domain, tmp_pa
             assert request["prompt"] == "12: go up"
             assert (request[FIELD].shape, request[VIEW].any()) == ((3, 9, 16, 3), True)
             operate(ros, arm)
+            assert rests_at("state", "taken_over"), (policy.status, arm.status)
             assert ready()
-            assert (policy.status.state, arm.status.mode) == ("taken_over", "disabled")
             policy.resume()
             assert rises(), policy.status
             diagnostics = collect(ros.node, DiagnosticArray, "/diagnostics")
             server.close()
-            assert ros.spin(30, lambda: (policy.status.cause, arm.status.mode) == LOST)
+            assert rests_at("cause", "server"), (policy.status, arm.status)
             assert ros.spin(30, lambda: said(diagnostics).startswith(f"server: {url}"))
             recorder.command("stop")
             (pid,) = re.findall(r"started policy \(pid (\d+)", Path(log.name).read_text())

@@ -24,7 +24,7 @@ from neo_sim.nodes.reset import reset
 from neo_sim.running import expert_of
 from support.arm_rigs import small_rig
 from support.converted import neo
-from support.ros import NEO, collect, process
+from support.ros import NEO, collect, process, start_take
 from support.touch import run_expert
 
 TASK, SEED = "unplug_and_plug_charger", 3
@@ -55,7 +55,7 @@ def test_targets_unplug_the_charger_and_the_take_has_its_touch(ros_domain, tmp_p
         assert ros.spin(30, lambda: np.allclose(arm.pose, start, atol=1e-3))
         assert ros.spin(90, lambda: recorder.status and not recorder.status.obstacles)
         recorder.connect(30)
-        recorder.command("start")
+        start_take(recorder)
         assert ros.spin(30, arm.enable().done)
 
         def hold(action, until):

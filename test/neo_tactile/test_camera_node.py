@@ -25,6 +25,7 @@ def test_replay_publishes_each_file_at_its_time_and_counts_the_cut_one(tmp_path,
         infos = collect(node, CameraInfo, "/left/wrist/camera_info")
         health = collect(node, DiagnosticArray, "/diagnostics")
         wait_for(lambda: len(images) > 20 and infos)
+        wait_for(lambda: len({bytes(image.data) for image in images.copy()}) >= 9, "every file")
         status = wait_for(lambda: [s for s in statuses(health, "left/wrist") if "cut" in s.message])
     assert camera.returncode == 0
     slots = [divmod(image.header.stamp.nanosec % 500_000_000, 50_000_000) for image in images]

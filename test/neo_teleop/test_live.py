@@ -22,9 +22,9 @@ from neo_core.nodes.tool import tool
 from neo_core.rig import Rig
 from neo_record.nodes.client import RecorderClient
 from neo_teleop.nodes.station import link
-from support.arm_rigs import DriverTap, scripted_take, small_rig, start_take
+from support.arm_rigs import DriverTap, scripted_take, small_rig
 from support.converted import Episode, neo
-from support.ros import NEO, process
+from support.ros import NEO, process, start_take
 
 
 @contextmanager
@@ -91,7 +91,7 @@ def test_the_keyboard_grasps_a_ball_and_the_grasp_is_replayed(ros_domain, tmp_pa
             read_until(terminal, r"DISABLED(?s:.*)no contact")
             assert ros.spin(30, lambda: is_heard(arm))
             start = arm.pose
-            start_take(ros, recorder)
+            start_take(recorder)
             os.write(terminal, b"\n")
             read_until(terminal, "FOLLOWING")
             read_until(terminal, r"y (0\.0[2-9])", b"a")
@@ -101,9 +101,9 @@ def test_the_keyboard_grasps_a_ball_and_the_grasp_is_replayed(ros_domain, tmp_pa
             read_until(terminal, r"gripper [4-7]\d mm", b"v")
             os.write(terminal, b"q")
             assert teleop.wait(30) == 0
-        assert ros.spin(30, lambda: arm.status and arm.status.mode == "disabled")
+        assert ros.spin(30, lambda: arm.status and arm.status.reason == "disabled on request")
         ros.spin(0.5)
-        assert arm.status.reason == "disabled on request"
+        assert arm.status.mode == "disabled"
         assert arm.pose[1, 3] - start[1, 3] > 0.019
 
         assert neo("convert", tmp_path / "bags", "--out", tmp_path / "dataset")[0] == 0

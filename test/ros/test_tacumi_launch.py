@@ -10,7 +10,7 @@ import pytest
 
 from neo_record.nodes.client import recorder_client
 from support.converted import neo
-from support.ros import process, record_take, wait_for
+from support.ros import process, record_take, start_take, wait_for
 from support.thinned import thinned_rig
 
 pytest.importorskip("launch_ros", reason="needs ROS 2's launch, which the wheels lack")
@@ -24,7 +24,7 @@ def test_the_simulated_rig_records_under_ros2_launch(sourced, ros_domain, tmp_pa
     with process(*command, cwd=tmp_path) as launch, recorder_client() as client:
         assert record_take(client, 2).faults == []
         assert client.task() == "1e3"
-        client.command("start")
+        start_take(client)
         client.spin(1)
         launch.send_signal(signal.SIGINT)
         assert launch.wait(60) == 0
@@ -47,7 +47,7 @@ def test_a_node_that_dies_is_named_and_the_take_of_two_hands_is_closed(
     ):
         assert client.spin(180, lambda: client.status and not client.status.obstacles)
         client.connect(30)
-        client.command("start")
+        start_take(client)
         pids = dict(re.findall(r"\[(\w+)-\d+\]: process started with pid \[(\d+)", log.read_text()))
         os.kill(int(pids["right_wrist_camera"]), signal.SIGKILL)
         launch.wait(120)

@@ -1,18 +1,17 @@
 """Live arm rigs that a two-core computer can run."""
 
 import time
-from contextlib import suppress
 
 import numpy as np
 import yaml
 
 from neo_arms.lease import is_heard
-from neo_core.errors import NeoError
 from neo_core.nodes.types import ros_type
 from neo_core.rig import FINGERS, Rig
 from neo_record.nodes.client import RecorderClient
 from neo_sim.arms.twin import simulated_arm
 from neo_teleop.nodes.station import link
+from support.ros import start_take
 
 
 def small_rig(name, folder, fingers=()):
@@ -34,15 +33,6 @@ def small_rig(name, folder, fingers=()):
     return path
 
 
-def start_take(ros, recorder):
-    """On a busy computer a stream is silent for a moment now and then, and the recorder refuses."""
-    for _ in range(40):
-        with suppress(NeoError):
-            return recorder.command("start")
-        ros.spin(0.5)
-    return recorder.command("start")
-
-
 def scripted_take(ros, sides):
     """Record until the script has moved every arm and gripper, however busy the computer is."""
     recorder, arms = RecorderClient(ros), [link(ros.node, side, "test") for side in sides]
@@ -57,7 +47,7 @@ def scripted_take(ros, sides):
         return (spans[:, :3].max(1) > 0.025).all() and (spans[:, 3] > 0.015).all()
 
     assert ros.spin(60, lambda: all(is_heard(arm) and arm.status.owner for arm in arms))
-    start_take(ros, recorder)
+    start_take(recorder)
     # Some to spare at both ends, where not every stream is yet, or still, recorded.
     ros.spin(0.5)
     until_s = time.monotonic() + 120

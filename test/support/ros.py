@@ -5,11 +5,13 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+
+from neo_core.errors import NeoError
 
 NEO = [sys.executable, "-m", "neo_bringup.cli"]
 
@@ -80,11 +82,20 @@ def call(node, kind, name, **fields):
     return future.result()
 
 
+def start_take(recorder):
+    """On a busy computer a stream is silent for a moment now and then, and the recorder refuses."""
+    for _ in range(40):
+        with suppress(NeoError):
+            return recorder.command("start")
+        recorder.spin(0.5)
+    return recorder.command("start")
+
+
 def record_take(client, seconds):
     """One take through the recorder's services, as soon as the rig is ready."""
     assert client.spin(90, lambda: client.status and not client.status.obstacles), client.status
     client.connect(30)
-    client.command("start")
+    start_take(client)
     client.spin(seconds)
     client.command("stop")
     return client.status.last
