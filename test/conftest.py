@@ -4,6 +4,7 @@ import random
 import signal
 import tempfile
 import uuid
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 _UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("neo", derandomize=True, max_examples=50, database=None, **_UNTIMED)
 settings.load_profile("neo")
+
+
+def pytest_configure():
+    # `colcon test` gives a package only what it depends on, but its tests also run `neo`.
+    if not find_spec("neo_bringup"):
+        raise pytest.UsageError("the tests need all of Neo: `source install/setup.bash` first")
 
 
 def pytest_itemcollected(item):

@@ -1,7 +1,9 @@
 """What `colcon build` and `ros2 run` need of each package. This runs without a full ROS 2."""
 
 import ast
+import json
 import re
+import tomllib
 from configparser import ConfigParser
 from importlib.util import find_spec
 from xml.etree import ElementTree
@@ -45,6 +47,20 @@ def test_it_depends_on_each_ros_package_that_it_imports(package):
         entry.text for entry in ElementTree.parse(package / "package.xml").iter("exec_depend")
     }
     assert needed - {package.name} <= declared
+
+
+@each_package
+def test_colcon_finds_its_tests_and_registers_its_plugins_as_pip_does(package):
+    (tests,) = json.loads((ROOT / "colcon.meta").read_text())["names"][package.name]["pytest-args"]
+    assert (package / tests).resolve() == (ROOT / "test" / package.name).resolve()
+    assert list((package / tests).glob("test_*.py"))
+    config = ConfigParser()
+    config.read(package / "setup.cfg")
+    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    for group, plugins in groups.items():
+        ours = {f"{name} = {at}" for name, at in plugins.items() if at.startswith(package.name)}
+        theirs = config.get("options.entry_points", group, fallback="")
+        assert set(theirs.strip().splitlines()) == ours
 
 
 def imports(node):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import yaml
 from geometry_msgs.msg import WrenchStamped
 from rclpy.action import ActionServer
 from sensor_msgs.msg import JointState
@@ -9,6 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from neo_arms.nodes.client import ArmClient
 from neo_core.nodes.base import header
+from neo_core.schema import SHIPPED
 from support.bench_arm import rig_with
 from support.ros import collect, node_process, probe, wait_for
 from support.sources import answer, streaming
@@ -95,3 +97,24 @@ def test_a_franka_hand_with_calibrated_fingers_moves_in_steps(ros_domain, tmp_pa
 
         ActionServer(node, franka.ErrorRecovery, "/action_server/error_recovery", fail)
         assert "error_recovery failed" in answer(client.recover()).message
+
+
+def test_flexivs_recovery_never_moves_the_arm_and_its_refusal_is_passed_on(ros_domain, tmp_path):
+    kind = pytest.importorskip(
+        "flexiv_msgs.action", reason="needs Flexiv's workspace"
+    ).ErrorRecovery
+    steps = yaml.safe_load((SHIPPED / "arms/rizon4s.yaml").read_text())["driver"]["recover"][:1]
+    rig = rig_with("rizon4s", driver={"controller": None, "wrench_topic": None, "recover": steps})
+    goals = []
+
+    def recover(handle):
+        goals.append(handle.request)
+        handle.succeed()
+        return kind.Result(success=False, message="the e-stop is pressed")
+
+    with probe() as node, bridge(tmp_path, rig):
+        ActionServer(node, kind, "/Rizon4s_000000/flexiv_recovery_node/error_recovery", recover)
+        client = ArmClient(node, "left", "test")
+        wait_for(client.ready, "the bridge")
+        assert "failed: the e-stop is pressed" in answer(client.recover()).message
+    assert [goal.run_auto_recovery for goal in goals] == [False]
