@@ -68,6 +68,7 @@ def test_a_fault_is_one_line_and_the_next_request_is_served():
         client = Client(url)
         for changes, reply, kind, message in [
             ({POSE: np.zeros(9)}, None, ServerError, r"has shape \(9,\)"),
+            ({"a": [0] * 5000, "b": np.zeros(10**6)}, None, ServerError, "not openpi's"),
             ({"seed": -1}, None, ServerError, "the seed must be"),
             ({}, lambda it: it[1:], ServerError, r"shape \(11, 10\)"),
             ({}, lambda it: it * np.nan, NotFinite, "NaN"),
@@ -78,7 +79,7 @@ def test_a_fault_is_one_line_and_the_next_request_is_served():
                 client.infer(REQUEST | changes)
         policy.reply = None
         assert client.infer(REQUEST)["actions"].shape == (12, 10)
-    assert [line.count("\n") for line in heard] == [0] * 5
+    assert [line.count("\n") for line in heard] == [0] * 6
 
 
 def test_text_and_oversized_messages_never_reach_the_policy(monkeypatch):

@@ -39,6 +39,20 @@ def test_arrays_come_back_writable_and_in_native_order(array):
     assert (back.dtype, back.flags.writeable) == (array.dtype.newbyteorder("="), True)
 
 
+@pytest.mark.parametrize("size", [2**16 - 1, 2**16, 300_000])
+def test_a_large_array_is_sent_as_msgpack_would_and_read_from_any_parts(size):
+    array = np.random.default_rng(0).integers(256, size=size, dtype=np.uint8)
+    theirs = {b"__ndarray__": True, b"data": array.tobytes(), b"dtype": "|u1", b"shape": [size]}
+    data = wire.pack({"in": {"a": array}, "b": array, "last": 1})
+    assert data == msgpack.packb({"in": {"a": theirs}, "b": theirs, "last": 1})
+    for step in (7, 50_000):
+        reader = wire.Reader()
+        for start in range(0, len(data), step):
+            reader.feed(data[start : start + step])
+        message = reader.message()
+        np.testing.assert_array_equal([message["in"]["a"], message["b"]], [array, array])
+
+
 def test_scalars_keep_their_type_and_objects_are_not_sent():
     assert repr(wire.unpack(wire.pack({"a": np.float16(0.5)}))["a"]) == repr(np.float16(0.5))
     for value in (np.array([None]), np.array([1j]), {1, 2}):
@@ -65,6 +79,8 @@ def test_scalars_keep_their_type_and_objects_are_not_sent():
         (b"\xdd\xff\xff\xff\xff", "not openpi's"),
         (b"\x91" * 5000, "not openpi's"),
         (b"", "not openpi's"),
+        (THEIRS[:-1], "cut short"),
+        (THEIRS * 2, "runs on"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -22,7 +22,8 @@ from neo_policy.layout import NOT_FINITE, Layout, NotFinite, Request
 # openpi's own server compiles its model during the first request.
 TIMEOUT_S = 120.0
 _CONNECT_S = 5.0
-_FRAGMENT_BYTES = 120 << 10
+# Not whole pages: on AMD, a copy between blocks that lie so far apart is several times slower.
+_FRAGMENT_BYTES = 250 << 10
 
 
 class ServerError(NeoError):
@@ -55,12 +56,12 @@ class Client:
 
     def infer(self, observation: Request) -> dict[str, Any]:
         translator = self._translator
-        message = wire.pack(translator.request(observation) if translator else observation)
+        parts = wire.parts(translator.request(observation) if translator else observation)
         connection = self._connection or self._reconnect()
         with self._talking():
             start_s = time.monotonic()
             _limit_sending(connection, self.timeout_s)
-            connection.send(_fragments(message))
+            connection.send(_fragments(parts))
             reply = self._read(connection, self.timeout_s, start_s)
         return translator.reply(reply) if translator else reply
 
@@ -161,10 +162,10 @@ def parse_url(url: str) -> WebSocketURI:
         raise NeoError("a policy's URL is ws://HOST:PORT or wss://HOST:PORT") from None
 
 
-def _fragments(message: bytes) -> list[memoryview]:
+def _fragments(parts: list[memoryview]) -> list[memoryview]:
     """websockets copies a frame several times, and small copies fault in no new memory."""
-    starts = range(0, len(message), _FRAGMENT_BYTES)
-    return [memoryview(message)[start : start + _FRAGMENT_BYTES] for start in starts]
+    size = _FRAGMENT_BYTES
+    return [part[start : start + size] for part in parts for start in range(0, len(part), size)]
 
 
 def _limit_sending(connection: ClientConnection, seconds: float) -> None:

@@ -81,23 +81,28 @@ class _Service:
         with suppress(ConnectionClosed):
             await connection.send(wire.pack({wire.LAYOUT: self.policy.layout.dump()}))
             try:
-                async for message in connection:
-                    await connection.send(await run(self.worker, self._answer, message, is_first))
+                while True:
+                    request = await _received(connection)
+                    await connection.send(await run(self.worker, self._answer, request, is_first))
                     is_first = False
             except NeoError as error:
                 self._log(f"{connection.remote_address[0]}: {error}")
                 await connection.send(str(error))
                 await connection.close(CloseCode.INTERNAL_ERROR)
 
-    def _answer(self, message: str | bytes, is_first: bool) -> bytes:
-        if isinstance(message, str):
-            raise NeoError("a request is a binary frame, not text")
-        request = wire.unpack(message)
+    def _answer(self, request: dict[str, Any], is_first: bool) -> bytes:
         if is_first:  # The protocol has no reset, so each connection is an episode.
             self.policy.reset()
         start = time.monotonic()
         reply = self.policy.infer(request)
         return wire.pack(reply | {"server_timing": {"infer_ms": 1e3 * (time.monotonic() - start)}})
+
+
+async def _received(connection: ServerConnection) -> dict[str, Any]:
+    reader = wire.Reader()
+    async for part in connection.recv_streaming():
+        reader.feed(part)
+    return reader.message()
 
 
 @contextmanager

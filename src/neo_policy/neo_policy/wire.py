@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Mapping
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -24,39 +25,92 @@ SILENT = logging.Logger("websockets", logging.CRITICAL + 1)
 # One byte of msgpack can become a hundred in Python, so values outside arrays are counted too.
 _MAX_ITEMS, _MAX_VALUES = 4096, 100_000
 _MAX_AXES = 8
+# msgpack's mark for bytes with a length of 32 bits, and the least length that takes it.
+_BIN32, _BIN32_FROM = b"\xc6", 1 << 16
+_NOT_OPENPI = "the message is not openpi's msgpack ({})"
 _KINDS = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
 _DTYPES = {order + kind: np.dtype(order + kind) for order in "<>|" for kind in _KINDS}
 
 
 def pack(message: Mapping[str, Any]) -> bytes:
-    return msgpack.packb(message, default=_packed)
+    return b"".join(parts(message))
+
+
+def parts(message: Mapping[str, Any]) -> list[memoryview]:
+    """The message's bytes, in which large arrays are not copied."""
+    packer, done = msgpack.Packer(default=_packed, autoreset=False), list[Any]()
+
+    def add(value: Any) -> None:
+        if isinstance(value, np.ndarray):
+            value = _packed(value)
+        if isinstance(value, dict):
+            packer.pack_map_header(len(value))
+            for key, item in value.items():
+                packer.pack(key)
+                add(item)
+        elif isinstance(value, memoryview) and value.nbytes >= _BIN32_FROM:
+            done.extend([packer.bytes() + _BIN32 + value.nbytes.to_bytes(4), value])
+            packer.reset()
+        else:
+            packer.pack(value)
+
+    add(message)
+    return [memoryview(part) for part in (*done, packer.bytes())]
 
 
 def unpack(data: bytes) -> dict[str, Any]:
     """Any bytes give a map of plain values and arrays of numbers, or a NeoError."""
-    count = 0
+    (reader := Reader()).feed(data)
+    return reader.message()
 
-    def counted(items: Any) -> Any:
-        nonlocal count
-        if (count := count + len(items) + 1) > _MAX_VALUES:
-            raise NeoError(f"the message has over {_MAX_VALUES} values outside arrays")
-        return items
 
-    try:
-        message = msgpack.unpackb(
-            data,
+class Reader:
+    """Unpacks one message as its parts arrive, while they are still in the processor's cache."""
+
+    def __init__(self) -> None:
+        count = 0
+
+        def counted(items: Any) -> Any:
+            nonlocal count
+            if (count := count + len(items) + 1) > _MAX_VALUES:
+                raise NeoError(f"the message has over {_MAX_VALUES} values outside arrays")
+            return items
+
+        self._unpacker = msgpack.Unpacker(
             object_hook=lambda items: _unpacked(counted(items)),
             list_hook=counted,
             ext_hook=_no_extension,
+            max_buffer_size=MAX_MESSAGE_BYTES,
             max_array_len=_MAX_ITEMS,
             max_map_len=_MAX_ITEMS,
             max_ext_len=0,
         )
-    except (ValueError, TypeError, OverflowError) as error:
-        raise NeoError(f"the message is not openpi's msgpack ({one_line(error)})") from None
-    if not isinstance(message, dict):
-        raise NeoError("the message is not a map")
-    return message
+        self._values: list[Any] = []
+        self._bytes, self._fault = 0, ""
+
+    def feed(self, part: bytes | str) -> None:
+        """A fault waits for `message`, so that the sender can finish and then hear of it."""
+        self._bytes += len(part)
+        if isinstance(part, str):
+            self._fault = "a request is a binary frame, not text"
+        if self._fault or self._values:
+            return
+        try:
+            self._unpacker.feed(part)
+            self._values += islice(self._unpacker, 1)
+        except NeoError as error:
+            self._fault = str(error)
+        except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
+            self._fault = _NOT_OPENPI.format(one_line(error))
+
+    def message(self) -> dict[str, Any]:
+        if self._fault:
+            raise NeoError(self._fault)
+        if not self._values or self._unpacker.tell() != self._bytes:
+            raise NeoError(_NOT_OPENPI.format("it runs on" if self._values else "it is cut short"))
+        if not isinstance(message := self._values[0], dict):
+            raise NeoError("the message is not a map")
+        return message
 
 
 def api_key() -> str | None:
