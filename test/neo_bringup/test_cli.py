@@ -30,6 +30,19 @@ def test_offline_verbs_load_with_no_ros_and_no_torch():
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize(
+    ("module", "slow"),
+    [
+        (VERBS["rig"][0], ["av", "scipy"]),
+        (VERBS["view"][0], ["onnxruntime", "scipy"]),
+        ("neo_data.annotate.run", ["scipy.signal"]),
+    ],
+)
+def test_a_verb_does_not_wait_for_libraries_that_it_has_no_use_for(module, slow):
+    done = without(slow, f"import {module}")
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize("argv", [["up", "tacumi"], ["record"], ["demo"]])
 def test_a_verb_that_needs_ros_says_so_in_one_line(argv):
     done = without(["rclpy", "diagnostic_msgs"], f"sys.exit(main({argv!r}))")

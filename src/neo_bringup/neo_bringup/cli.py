@@ -1,6 +1,7 @@
 """The `neo` command. A verb's module is imported only when it runs, so that help comes at once."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -58,10 +59,21 @@ def _overview() -> str:
     return "\n".join(["usage: neo COMMAND [--help] [--json] ...", "", *lines])
 
 
-def _run(verb: str, argv: list[str]) -> int:
-    name, text = VERBS[verb]
+def _load_quickly(name: str) -> None:
+    """Changes the whole process, so it is not for a program that calls `main` with arguments."""
     # NumPy, SciPy and OpenCV each start a thread a core as they load, and those only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Modules stay to the end, and searching them for garbage is a fifth of a short command's time.
+    gc.disable()
+    try:
+        import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _run(verb: str, argv: list[str]) -> int:
+    name, text = VERBS[verb]
     module = import_module(name)
     parser = argparse.ArgumentParser(f"neo {verb}", description=text)
     module.add_arguments(parser)
@@ -74,7 +86,7 @@ def _run(verb: str, argv: list[str]) -> int:
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    is_whole_process, argv = argv is None, sys.argv[1:] if argv is None else argv
     verb = next((verb for verb in VERBS if verb.split() == argv[: len(verb.split())]), None)
     if verb is None:
         if not argv or {"-h", "--help"} & set(argv):
@@ -85,6 +97,8 @@ def main(argv: list[str] | None = None) -> int:
         )
         return 2
     try:
+        if is_whole_process:
+            _load_quickly(VERBS[verb][0])
         return _run(verb, argv[len(verb.split()) :])
     except KeyboardInterrupt:
         return 130

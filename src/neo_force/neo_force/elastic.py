@@ -1,30 +1,16 @@
 """The default converter: track the pattern, then let the network undo the gel's elasticity."""
 
-from functools import cache, cached_property
+from functools import cached_property
 
 from neo_core.images import Gray
-from neo_core.sensor import Gel, Network, SensorProfile
+from neo_core.sensor import Network, SensorProfile
 from neo_force.converter import LOADED_REFERENCE, Converter, Reading, weights_digest
 from neo_force.network import SHIPPED_WEIGHTS, ForceNetwork
+from neo_force.nominal import gel_of
 from neo_force.tracking import Motion, Tracker, open_tracker
 
 # Raise this when a change to the tracker or the features changes the fields.
 _REVISION = 1
-
-
-@cache
-def _nominal() -> Gel:
-    gel = SensorProfile.load(SensorProfile.shipped()["nominal"]).gel
-    assert gel
-    return gel
-
-
-def gel_of(profile: SensorProfile | None, shape: tuple[int, int]) -> Gel:
-    """The profile's gel. An uncalibrated one is read as the nominal gel, cell for cell."""
-    if profile and profile.gel:
-        return profile.gel
-    cell_m = _nominal().view_m[0] / 80
-    return _nominal().model_copy(update={"view_m": (shape[1] * cell_m, shape[0] * cell_m)})
 
 
 class ElasticConverter(Converter):

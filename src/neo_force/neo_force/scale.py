@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from neo_core.poses import Array
 from neo_core.sensor import SensorProfile
-from neo_force.elastic import gel_of
 from neo_force.field import Floats, cell_centres, wrench_on
+from neo_force.nominal import gel_of
 
 LEVELS = 64
 _RAMP = cv2.applyColorMap(np.linspace(0, 255, LEVELS).astype(np.uint8)[None], cv2.COLORMAP_VIRIDIS)

@@ -9,7 +9,7 @@ import numpy as np
 from neo_core.errors import NeoError
 from neo_core.images import Gray
 from neo_core.sensor import Gel, SensorProfile
-from neo_force.elastic import gel_of
+from neo_force.nominal import gel_of
 
 _MAX_STRETCH = 1.15
 
