@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from neo_core.command import Outcome, progress, stderr
+from neo_core.command import Outcome, progress, stderr, tally
 from neo_core.errors import NeoError
 from neo_sim import running
 from neo_sim.collecting.episode import Manner
@@ -60,8 +60,7 @@ def run(args: Namespace) -> Outcome:
         for _ in progress(_kept(name, made, attempts), name, args.episodes):
             pass
         counts = Counter(attempt.status for attempt in attempts)
-        tally = ", ".join(f"{count} {status}" for status, count in counts.items())
-        lines.append(f"{out}: episodes of {name}: {tally}")
+        lines.append(f"{out}: episodes of {name}: {tally(counts)}")
         task: dict[str, Any] = {"name": name, "dataset": str(out), "episodes": args.episodes}
         tasks.append(task | {"seeds": [asdict(attempt) for attempt in attempts]})
     return Outcome("\n".join(lines), {"tasks": tasks})
