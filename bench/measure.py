@@ -1,12 +1,13 @@
 """What the benchmarks share: CPU timing, the peers' environment, and figures beside targets."""
 
+import compileall
 import json
 import os
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -70,6 +71,19 @@ def run(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
             raise RuntimeError(f"{' '.join(words)} failed:\n{out.read()}\n{err.read()[-4000:]}")
         cpu_s, peak_kb = map(float, err.read().splitlines()[-1].split())
         return Usage(cpu_s, time.monotonic() - start, peak_kb / 1024, out.read())
+
+
+def compile_source() -> None:
+    """An installed Neo is compiled already, whatever PYTHONDONTWRITEBYTECODE says."""
+    compileall.compile_dir(BENCH.parent / "src", quiet=1)
+
+
+def chosen(names: Collection[str], beginnings: Sequence[str]) -> list[str]:
+    """The rows that a command line names, or all of them."""
+    for beginning in beginnings:
+        if not any(name.startswith(beginning) for name in names):
+            sys.exit(f"no row begins with '{beginning}'; there are: {'; '.join(names)}")
+    return [name for name in names if name.startswith(tuple(beginnings) or "")]
 
 
 def peer_env(*paths: Path) -> dict[str, str]:

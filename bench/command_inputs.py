@@ -1,0 +1,144 @@
+"""Inputs of any size for the commands. Each is made once, in the working folder."""
+
+import shutil
+from collections.abc import Callable
+from functools import cache, wraps
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import mkdtemp
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import takes
+from neo_core.poses import from_parts, inverse, to_quat
+from neo_data.annotate import Template
+from neo_eval.neoreal.scores import ORDER
+from neo_eval.neoreal.task import Task
+from neo_sim.script import Script
+from support import bags, gel_presses, trials
+from support.delayed import delayed_take, follow
+from support.demonstrations import demonstration
+from support.foreign import raw_episode
+from support.lenses import FISHEYE
+
+SEED, TASK = 4021, "move the ball"
+
+
+def made(write: Callable[[Path, int], object]) -> Callable[[int], Path]:
+    """Turns what writes an input of some size to a path into what gives that path."""
+
+    @cache
+    @wraps(write)
+    def path_of(size: int) -> Path:
+        write(path := Path(f"{write.__name__}_{size}").absolute(), size)
+        return path
+
+    return path_of
+
+
+def copy(folder: Path) -> Path:
+    """For a command that changes its input."""
+    return shutil.copytree(folder, Path(mkdtemp(dir="."), "copy"))
+
+
+@made
+def take(path: Path, seconds: int) -> None:
+    takes.write_take(path, seconds)
+
+
+@made
+def short_takes(path: Path, count: int) -> None:
+    for seed in range(count):
+        takes.write_take(path / f"take_{seed}", 0.2, seed)
+
+
+@cache
+def _demonstrated() -> Path:
+    take = demonstration(SEED).write(Path("demonstration").absolute())
+    takes.converted(take, root := Path("demonstrated").absolute(), force=True)
+    return root
+
+
+@made
+def dataset(path: Path, episodes: int) -> None:
+    """A pick and place of about 6 s, with three cameras of 320×180 and two force fields."""
+    takes.grown(shutil.copytree(_demonstrated(), path), episodes)
+
+
+@made
+def template(path: Path, _: int) -> None:
+    phases = [{"name": name, "steps": [name]} for name in ("reach", "carry", "let go")]
+    Template.parse({"task": TASK, "confirmed": True, "phases": phases}, "the benchmark").save(path)
+
+
+@made
+def forceless(path: Path, episodes: int) -> None:
+    takes.converted(take(1), path, force=False)
+    takes.grown(path, episodes)
+
+
+@made
+def episode(path: Path, seconds: int) -> None:
+    """One pick and place after another, under one small camera."""
+    rig, script = bags.make_rig({"tactile_left": None, "tactile_right": None}), Script("left")
+    recording = bags.Recording(rig, seconds, task=TASK)
+    follow(recording, script.tool_in_world, script.width_m)
+    takes.converted(recording.write(path.with_suffix(".bag")), path, force=False)
+
+
+@made
+def delayed(path: Path, seconds: int) -> None:
+    delayed_take(seconds).write(path)
+
+
+@made
+def collected(path: Path, frames: int) -> None:
+    raw_episode(path, frames)
+
+
+@made
+def gel_images(path: Path, count: int) -> None:
+    path.mkdir()
+    for number, jpeg in enumerate(islice(cycle(takes.jpegs("left/tactile_left")), count)):
+        (path / f"{number:05}.jpg").write_bytes(jpeg)
+
+
+@made
+def presses(path: Path, count: int) -> None:
+    pressed = gel_presses.ball_presses(gel_presses.other_sensor(), count, seed=SEED)
+    forces_n = gel_presses.save(pressed, path)
+    (path / "weights.csv").write_text("\n".join(gel_presses.weights(forces_n)))
+
+
+@made
+def boards(path: Path, count: int) -> None:
+    path.mkdir()
+    for number, image in enumerate(islice(cycle(FISHEYE.views(seed=SEED)), count)):
+        cv2.imwrite(str(path / f"{number:05}.jpg"), image)
+
+
+@made
+def sweep(path: Path, seconds: int) -> None:
+    times_s = np.arange(100 * seconds) / 100
+    np.savetxt(path, np.c_[times_s, np.round(1500 - 500 * np.cos(times_s))])
+
+
+@made
+def pivot(path: Path, seconds: int) -> None:
+    times_s = np.arange(100 * seconds) / 100
+    turns = Rotation.from_euler("xy", 0.5 * np.sin(np.outer(times_s, [2, 3]))).as_matrix()
+    tool = from_parts([0.03, 0.18, -0.09], np.eye(3))
+    xyz, quat = to_quat(from_parts([1, 2, 0.7], turns) @ inverse(tool))
+    np.savetxt(path, np.c_[times_s, np.random.default_rng(SEED).normal(xyz, 3e-4), quat])
+
+
+@made
+def results(path: Path, count: int) -> None:
+    """Of three policies on the ten tasks."""
+    random = np.random.default_rng(SEED)
+    for task in map(Task.load, ORDER):
+        for policy in "abc":
+            reached = random.integers(0, len(task.milestones) + 1, count)
+            trials.save(path, trials.run_of(policy, task, reached))
