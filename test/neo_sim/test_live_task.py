@@ -124,6 +124,11 @@ def test_the_bridges_let_two_hands_meet():
         assert not left.fence.admit(ours, left.kinematics.home, 0.5, right.fence.capsules(theirs))
 
 
+def test_images_that_are_drawn_late_go_by_their_stamps():
+    streams = Graph.of("fr3", True, task="grasp_chip").rig.streams()
+    assert [stream.source.clock for stream in streams if stream.is_image] == ["header"] * 4
+
+
 def test_only_a_simulated_arm_takes_a_task_by_its_name():
     def nodes(rig, sim, task):
         return {node.executable: node for node in Graph.of(rig, sim, task=task).nodes(task)}

@@ -32,9 +32,12 @@ def simulate_task(rig: Rig, source: str, scripted: bool = False) -> tuple[Path, 
         if scripted:
             hand["teleop"], data["replay_period_s"] = arms.scripted_input(folder, side), PERIOD_S
             arms.write_script(folder, side)
-    for view in (stream for stream in rig.streams() if stream.kind == "camera"):
-        entry = data["hands"][view.hand]["wrist"] if view.hand else data["third_view"]
-        entry["rate_hz"] = RATE_HZ / max(round(RATE_HZ / view.source.rate_hz), 1)
+    for view in (stream for stream in rig.streams() if stream.is_image):
+        entry = (data["hands"][view.hand] if view.hand else data)[view.name.rpartition("/")[2]]
+        # A busy computer draws late, which conversion could not tell from a wrong clock.
+        entry["clock"] = "header"
+        if view.kind == "camera":
+            entry["rate_hz"] = RATE_HZ / max(round(RATE_HZ / view.source.rate_hz), 1)
     data["recording"]["extra_topics"] = [*rig.recording.extra_topics, STATUS_TOPIC]
     task.save(folder / "task.yaml")
     Rig.parse(data, f"the simulated {rig.name}").save(folder / "rig.yaml")
