@@ -6,36 +6,22 @@ import subprocess
 
 import numpy as np
 import pytest
-import torch
 
 from neo_core.errors import NeoError
 from neo_eval.neosim import evaluate
-from neo_learn.policy.config import KIND, Config
-from neo_learn.policy.network import Network
 from neo_learn.serving.lerobot_data import TrainingSet
-from neo_learn.training import checkpoint
 from neo_policy import wire
 from neo_sim.running import Stage
 from neo_sim.tasks.config import Task
 from support.converted import neo
-from support.policies import POSE, VIEW, layout_of
+from support.policies import VIEW
 from support.ros import NEO
+from support.untrained import untrained
 
 STATE, KEY = "observation.state", "a-key-for-these-tests"
 VIDEO = {"dtype": "video", "shape": [360, 640, 3]}
 JOINTS = {"dtype": "float32", "shape": [7], "names": list("abcdefg")}
 FEATURES = {VIEW: VIDEO, "observation.images.third_view": VIDEO, STATE: JOINTS, "action": JOINTS}
-
-
-def untrained(folder):
-    layout = layout_of({POSE: {"shape": [10]}, VIEW: {"shape": [64, 64, 3], "dtype": "uint8"}})
-    config = Config(touch="none", layout=layout, width=16, layers=1)
-    description = {"kind": KIND, "config": {"network": config.dump()}, "step": 0}
-    # A new network stands still, whatever it sees.
-    start = Network(config).state_dict()
-    weights = {name: it + 0.01 * torch.rand(it.shape) for name, it in start.items()}
-    checkpoint.write(folder, description | {"notes": {}, "settings": {}}, weights, {})
-    return folder
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

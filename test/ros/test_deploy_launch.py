@@ -31,3 +31,17 @@ def test_a_policy_drives_a_mocked_arm_under_ros2_launch(sourced, ros_domain, tmp
             assert seen[0]["prompt"] == "yes"
             launch.send_signal(signal.SIGINT)
             assert launch.wait(60) == 0
+
+
+def test_a_checkpoint_is_served_and_ended_by_the_launch(sourced, ros_domain, tmp_path):
+    folder = pytest.importorskip("support.untrained", reason="needs torch").untrained(
+        tmp_path / "m"
+    )
+    arguments = [f"arm:={small_rig('ur5e', tmp_path)}", "use_mock_hardware:=true"]
+    arguments += [f"policy:={folder}", "record:=false"]
+    command = sourced("ros2", "launch", "neo_bringup", "deploy.launch.py", *arguments)
+    with process(*command, cwd=tmp_path) as launch, tool("test") as ros:
+        policy = PolicyClient(ros)
+        assert ros.spin(180, lambda: policy.status and not policy.status.obstacle), policy.status
+        launch.send_signal(signal.SIGINT)
+        assert launch.wait(60) == 0

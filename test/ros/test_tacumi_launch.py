@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from neo_core.take import REPORT_TOPIC
+from neo_data.bags import open_bag
 from neo_record.nodes.client import recorder_client
 from support.converted import neo
 from support.ros import process, record_take, start_take, wait_for
@@ -55,6 +57,8 @@ def test_a_node_that_dies_is_named_and_the_take_of_two_hands_is_closed(
     wait_for(lambda: not any(Path("/proc", pid).exists() for pid in pids.values()))
     (metadata,) = bags.glob("*/metadata.yaml")
     assert "/right/tactile_left/reference" in metadata.read_text()
+    (report,) = open_bag(metadata.parent).messages({REPORT_TOPIC})
+    assert "node right_wrist_camera died (signal SIGKILL)" in report.decode().data
 
 
 def test_a_wrong_rig_key_is_one_line(sourced, ros_domain, tmp_path):
