@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from collections.abc import Collection, Container, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from operator import index
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -15,6 +16,8 @@ from neo_data.bags.sqlite_pages import MAGIC, Row, page_bytes, salvage
 from neo_data.bags.storage import Message, Storage
 
 _COLUMNS = "SELECT id, topic_id, timestamp, data FROM messages"
+# SQLite's own message may quote damaged text, and a damaged table may give values of any type.
+_DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError, TypeError)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -42,14 +45,15 @@ class SqliteFile(Storage):
                     raise NeoError(f"{self.path}: not an sqlite3 file; move it out of the bag")
                 database = stack.enter_context(closing(_connect(path)))
             try:
-                listed = database.execute("SELECT id, name, type FROM topics").fetchall()
-            except sqlite3.DatabaseError:
+                rows = database.execute("SELECT id, name, type FROM topics")
+                listed = [(index(key), str(name), str(kind)) for key, name, kind in rows]
+            except _DAMAGE:
                 self.lose("has no readable list of topics, so none of it is read")
                 return
-            known = {key: self.declare(str(name), str(kind)) for key, name, kind in listed}
+            known = {key: self.declare(name, kind) for key, name, kind in listed}
             wanted = {k: v for k, v in known.items() if topics is None or v[0] in topics}
             for _, key, received_ns, data in self._rows(database, file, wanted):
-                if isinstance(data, bytes) and isinstance(received_ns, int):
+                if key in wanted and isinstance(data, bytes) and isinstance(received_ns, int):
                     yield Message(*wanted[key], received_ns, data)
                 else:
                     self.lose("damaged rows are left out")
@@ -57,12 +61,12 @@ class SqliteFile(Storage):
     def _rows(
         self, database: sqlite3.Connection, file: IO[bytes], topic_ids: Collection[int]
     ) -> Iterator[Row]:
-        among, next_id = ",".join(str(int(key)) for key in topic_ids), 0
+        among, next_id = ",".join(map(str, topic_ids)), 0
         try:
             for row in database.execute(f"{_COLUMNS} WHERE topic_id IN ({among}) ORDER BY id"):
                 next_id = row[0] + 1
                 yield row
-        except sqlite3.DatabaseError:
+        except _DAMAGE:
             self.lose("cut short or damaged; the messages in its unreadable pages are lost")
             yield from (row for row in salvage(file, next_id) if row[1] in topic_ids)
 

@@ -15,6 +15,7 @@ from neo_core.errors import NeoError
 MAX_TOPICS = 10_000
 # One message, or one MCAP chunk, once decompressed.
 MAX_RECORD_BYTES = 1 << 30
+PIECE_BYTES = 8 << 20
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -87,7 +88,7 @@ def unzstd(data: bytes | memoryview, limit: int = MAX_RECORD_BYTES) -> bytes:
 def read_up_to(read: Callable[[int], bytes], size: int) -> bytes:
     """In pieces, so that a length from a damaged file allocates only what is really there."""
     pieces = []
-    while size and (piece := read(min(size, 8 << 20))):
+    while size and (piece := read(min(size, PIECE_BYTES))):
         pieces.append(piece)
         size -= len(piece)
     return b"".join(pieces)
