@@ -114,6 +114,8 @@ class Layout(Document):
                 raise ValueError(f"{key} is {dtype}, not {it.dtype}")
             if key.startswith((IMAGES, FORCE)) and it.shape[2:] != (3,):
                 raise ValueError(f"{key} needs a shape of [height, width, 3]")
+            if key == EEF_POSE and len(it.shape) != 1:
+                raise ValueError(f"{key} needs a shape of [values]")
             if key.startswith(CONTACT) and len(it.shape) != 2:
                 raise ValueError(f"{key} needs a shape of [height, width]")
         sizes = (prod(it.full_shape) * np.dtype(it.dtype).itemsize for it in self.inputs.values())
