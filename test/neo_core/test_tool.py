@@ -2,10 +2,19 @@ import signal
 import time
 
 import pytest
+from rclpy.clock import ClockType
 from std_msgs.msg import Empty
 
 from neo_core.command import ended_as_by_ctrl_c
 from neo_core.nodes.tool import tool
+
+
+def test_timers_go_by_a_clock_that_cannot_be_set_back(ros_domain):
+    with tool("test") as ros:
+        ticks = []
+        timer = ros.node.create_timer(0.01, lambda: ticks.append(True))
+        assert ros.spin(30, lambda: ticks)
+        assert timer.clock.clock_type == ClockType.STEADY_TIME
 
 
 def test_a_busy_topic_starves_no_other_in_short_spins(ros_domain):

@@ -4,9 +4,9 @@ import fcntl
 import os
 import struct
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
 from neo_core.take import OPEN_MARK
@@ -31,13 +31,13 @@ class TakeWriter:
         fcntl.flock(self._mark, fcntl.LOCK_EX)
         # Room for the cause of a failure, taken while the disk has some.
         self._mark.write(b" " * _CAUSE_BYTES)
-        self._queue: SimpleQueue[tuple[Channel, bytes, int] | None] = SimpleQueue()
+        self._queue: deque[tuple[Channel, bytes, int]] = deque()
         self._topics: set[str] = set()
         # Two counters, each changed by one thread only.
         self._queued_bytes = self._written_bytes = 0
         self._flushed_s = self._synced_s = time.monotonic()
         self._longest_wait_s = 0.0
-        self._written = Event()
+        self._closing, self._written = Event(), Event()
         self._is_whole = False
         self._threads = [Thread(target=self._run), Thread(target=self._sync)]
         for thread in self._threads:
@@ -58,18 +58,18 @@ class TakeWriter:
             self.failure = self.failure or "the disk cannot keep up; record to a faster one"
         if not self.failure:
             self._queued_bytes += len(data)
-            self._queue.put((channel, data, received_ns))
+            self._queue.append((channel, data, received_ns))
 
     def write_text(self, topic: str, text: str, received_ns: int) -> None:
         """Add a latched `std_msgs/String`. Being small, it is taken even past the backlog limit."""
         body = text.encode() + b"\0"
         cdr = b"\0\1\0\0" + struct.pack("<I", len(body)) + body
         self._queued_bytes += len(cdr)
-        self._queue.put((Channel(topic, "std_msgs/msg/String", latched=True), cdr, received_ns))
+        self._queue.append((Channel(topic, "std_msgs/msg/String", latched=True), cdr, received_ns))
 
     def close(self) -> None:
         """Return once the take is on the disk itself."""
-        self._queue.put(None)
+        self._closing.set()
         for thread in self._threads:
             thread.join()
         # A disk that has failed may refuse this too.
@@ -107,15 +107,15 @@ class TakeWriter:
             self._synced_s = time.monotonic()
 
     def _drain(self) -> None:
-        while True:
-            with suppress(Empty):
-                if (item := self._queue.get(timeout=FLUSH_PERIOD_S / 2)) is None:
-                    return
-                self._store(*item)
-            if time.monotonic() - self._flushed_s > FLUSH_PERIOD_S:
-                self._bag.flush()
-                self._longest_wait_s = max(self._longest_wait_s, time.monotonic() - self._flushed_s)
-                self._flushed_s = time.monotonic()
+        """In batches: waking for every message costs more than writing it."""
+        is_last = False
+        while not is_last:
+            is_last = self._closing.wait(FLUSH_PERIOD_S)
+            for _ in range(len(self._queue)):
+                self._store(*self._queue.popleft())
+            self._bag.flush()
+            self._longest_wait_s = max(self._longest_wait_s, time.monotonic() - self._flushed_s)
+            self._flushed_s = time.monotonic()
 
     def _store(self, channel: Channel, data: bytes, received_ns: int) -> None:
         if channel.topic not in self._topics:

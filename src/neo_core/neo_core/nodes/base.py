@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import rclpy
@@ -60,8 +61,12 @@ class SteadyNode(Node):
 
     def create_timer(self, period_s: float, callback: Callable[[], object]) -> Timer:  # type: ignore[override]
         is_simulated = self.get_parameter("use_sim_time").value
-        clock = self.get_clock() if is_simulated else Clock(clock_type=ClockType.STEADY_TIME)
+        clock = self.get_clock() if is_simulated else self._steady
         return super().create_timer(period_s, callback, clock=clock)
+
+    @cached_property
+    def _steady(self) -> Clock:
+        return Clock(clock_type=ClockType.STEADY_TIME)
 
 
 class NeoNode(SteadyNode):
