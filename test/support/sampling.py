@@ -9,4 +9,4 @@ def pytest_collection_modifyitems(items):
     assert {item.path.relative_to(workspace).parts[:2] for item in items} == {("test", package)}
     # Not the checkout that pip may have installed as well.
     assert Path(import_module("neo_bringup").__file__).is_relative_to(workspace)
-    items[:] = [min(items, key=lambda item: len(item.fixturenames))]
+    items[:] = [next(item for item in items if not item.get_closest_marker("realtime"))]
