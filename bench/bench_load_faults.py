@@ -128,7 +128,8 @@ def _faults(graph: Graph) -> dict[str, Fault]:
         "fill the disk to 0.2 GB": Fault(partial(_fill, 2 * 10**8), "the disk is full"),
         "fill the disk at once": Fault(partial(_fill, -(1 << 20)), "No space left|disk.* is full"),
     }
-    for seconds in (1, 3600, -1, -7200):
+    # After a small step back, a replayed device waits for the clock to catch up: so that is last.
+    for seconds in (1, -7200, 3600, -1):
         words = re.escape(f"clock stepped by {seconds:+.2f}")[:-1]
         faults[f"step the clock by {seconds:+d} s"] = Fault(partial(_step, seconds), words)
     for name in (node.name for node in graph.nodes()):
