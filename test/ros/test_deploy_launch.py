@@ -36,7 +36,7 @@ def test_a_policy_drives_a_mocked_arm_under_ros2_launch(sourced, ros_domain, tmp
 def test_a_checkpoint_is_served_and_ended_by_the_launch(sourced, ros_domain, tmp_path):
     support = pytest.importorskip("support.untrained", reason="needs torch")
     arguments = [f"arm:={small_rig('ur5e', tmp_path)}", "use_mock_hardware:=true"]
-    arguments += [f"policy:={support.untrained(tmp_path / 'model')}", "record:=false"]
+    arguments += [f"policy:={support.untrained(tmp_path)}", "record:=false"]
     command = sourced("ros2", "launch", "neo_bringup", "deploy.launch.py", *arguments)
     with process(*command, cwd=tmp_path) as launch, tool("test") as ros:
         policy = PolicyClient(ros)
