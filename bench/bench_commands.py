@@ -58,7 +58,7 @@ ROWS = {
         f"calibrate gel --images {{}} --view-mm 28 16 {OUT}.yaml", (given.presses,), 12, "presses"
     ),
     "calibrate camera": Row(f"calibrate camera --from {{}} {OUT}", (given.boards,), 28, "frames"),
-    "calibrate latency": Row("calibrate latency {}", (given.delayed,), 4, "s"),
+    "calibrate latency": Row("calibrate latency {}", (given.delayed,), 6, "s"),
     "curate, many": Row("curate {} --jobs 1", MANY, 30, "episodes"),
     "curate --out": Row(f"curate {{}} --jobs 1 {OUT}", MANY, 2, "episodes"),
     "curate --arm, one episode": Row("curate {} --jobs 1 --arm fr3", LONG, 18, "s"),
