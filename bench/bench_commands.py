@@ -93,7 +93,9 @@ def measured(row: Row, size: int) -> Usage:
     command = row.words.format(*(os.path.relpath(make(size)) for make in row.inputs), n=size)
     shutil.rmtree("out", ignore_errors=True)
     Path("out").mkdir()
-    return run([NEO, *command.split()], os.environ | {"XDG_CACHE_HOME": f"{Path.cwd()}/out/cache"})
+    # On a busy machine, PyTorch's threads would spin while they wait for each other.
+    settings = {"XDG_CACHE_HOME": f"{Path.cwd()}/out/cache", "OMP_NUM_THREADS": "1"}
+    return run([NEO, *command.split()], os.environ | settings)
 
 
 def add_usage(report: Report, name: str, usage: Usage) -> None:
