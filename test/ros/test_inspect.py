@@ -10,6 +10,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
+from neo_core.stamps import stamp_ns
 from neo_record.nodes.client import recorder_client
 from neo_sim.script import PERIOD_S, Script
 from support.ros import collect, probe, process, record_take, wait_for
@@ -32,20 +33,30 @@ def launched(sourced, name, *arguments):
 
 def assert_shows_the_simulated_take():
     import tf2_ros
+    from tf2_msgs.msg import TFMessage
 
     with probe() as node:
         frames = tf2_ros.Buffer()
         tf2_ros.TransformListener(frames, node)
         fingers, hands = (collect(node, MarkerArray, f"/{n}/markers", 2) for n in (FINGER, "left"))
         overlays = collect(node, Image, f"/{FINGER}/overlay", 2)
+        sent = collect(node, TFMessage, "/tf")
+
+        def is_sampled(time):
+            """tf2 would interpolate across what was missed, as when a bag starts over."""
+            near = [
+                (it.child_frame_id, offset_ns > 0)
+                for message in sent[:-10]  # The buffer has these too by now.
+                for it in message.transforms
+                if abs(offset_ns := stamp_ns(it) - time.nanoseconds) < 0.11e9
+            ]
+            return len(set(near)) == 4
 
         def pressed_and_placed():
             for surface, _, wrench, *_ in (message.markers for message in fingers[::-1]):
                 header = surface.header
                 time = Time.from_msg(header.stamp)
-                if wrench.points[1].z > 0.005 and frames.can_transform(
-                    "world", header.frame_id, time
-                ):
+                if wrench.points[1].z > 0.005 and is_sampled(time):
                     return time, frames.lookup_transform("world", header.frame_id, time).transform
             return None
 
