@@ -25,7 +25,7 @@ settings.load_profile("neo")
 
 def pytest_configure():
     # `colcon test` gives a package only what it depends on, but its tests also run `neo`.
-    if not find_spec("neo_bringup"):
+    if not find_spec("neo_bringup").origin:  # Only the folder of its tests was found.
         raise pytest.UsageError("the tests need all of Neo: `source install/setup.bash` first")
 
 
