@@ -66,7 +66,8 @@ def test_a_node_that_dies_is_named_and_the_take_is_closed(ros_domain, tmp_path):
         assert up.wait(60) == 1
     last_line = (tmp_path / "up.log").read_text().splitlines()[-1]
     assert "node left_tactile_right_camera died (signal SIGKILL)" in last_line
-    assert not (bag := closed_take(tmp_path)).losses
+    bag = closed_take(tmp_path)
+    assert not bag.losses
     (report,) = bag.messages({"/neo/take_report"})
     assert json.loads(report.decode().data)["interrupted"] in last_line
 
