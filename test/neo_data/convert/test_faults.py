@@ -316,6 +316,8 @@ def test_actions_stored_in_the_commands_order_are_not_mixed_with_right_ones(tmp_
     earlier = {key: value for key, value in first.record.items() if key != "actions_reordered"}
     first.layout.record(0).write_text(json.dumps(earlier))
     assert "convert all its bags to a new dataset" in neo(*arguments)[1]["bags"][0]["message"]
+    refusal = neo("edit", tmp_path / "merged", "merge", first.layout.root)[1]["error"]
+    assert "convert all its bags to a new dataset" in refusal
     first.layout.record(0).write_text(json.dumps(first.record))
     assert neo(*arguments)[0] == 0
 

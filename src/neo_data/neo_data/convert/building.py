@@ -9,9 +9,9 @@ import numpy as np
 from neo_core.errors import NeoError
 from neo_core.rig import FINGERS, Rig
 from neo_core.sensor import SensorProfile
+from neo_data.action_order import check_action_order
 from neo_data.bags import Bag
 from neo_data.convert.episode import (
-    REORDERED,
     Episode,
     Options,
     choose_rig,
@@ -26,7 +26,7 @@ from neo_data.writing import Draft
 from neo_data.writing.deleted import read_deleted
 from neo_data.writing.lerobot import read_rows
 from neo_data.writing.writer import read_sources
-from neo_observe import keys, state
+from neo_observe import keys
 
 
 def build(
@@ -53,7 +53,7 @@ def build(
         draft = episode.draft
         draft.check_fits(dataset, any_force=options.recompute_force)
         if sources:
-            _check_action_order(dataset, len(sources) - 1)
+            check_action_order(dataset, len(sources) - 1)
         if options.recompute_force:
             _check_same_rows(draft, dataset, sources.index(bag.digest))
         film(bag, episode.cameras, threads, advance)
@@ -85,22 +85,6 @@ def _with_sensor(rig: Rig, sensor: SensorProfile | None) -> Rig:
             update={name: finger.model_copy(update=change) for name, finger in fingers.items()}
         )
     return rig.model_copy(update={"hands": hands})
-
-
-def _check_action_order(dataset: Layout, episode: int) -> None:
-    """Earlier releases stored commanded joints in the command's order, under the measured names."""
-    record = read_json(dataset.record(episode))
-    hands = record.get("rig", {}).get("hands", {}).values()
-    if not record.get(REORDERED) and any(map(_is_reordered, hands)):
-        raise NeoError(
-            f"{dataset.root} holds its actions in the order of its rig's command.joint_states, "
-            "under the names of other joints; convert all its bags to a new dataset"
-        )
-
-
-def _is_reordered(hand: dict[str, Any]) -> bool:
-    sent = (hand.get("command") or {}).get("joint_states")
-    return bool(sent and state.command_order(hand["joint_states"]["names"], sent["names"]))
 
 
 def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:

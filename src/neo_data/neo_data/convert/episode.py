@@ -14,6 +14,7 @@ from neo_core.images import Picture
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
 from neo_core.take import TAKE_TOPIC, Take, read_failure
+from neo_data.action_order import REORDERED
 from neo_data.bags import Bag
 from neo_data.convert import gels, measurements, plausible, timeline
 from neo_data.convert.findings import Finding, as_records, spans
@@ -28,8 +29,6 @@ from neo_observe.eye import Eye
 from neo_observe.state import Column
 
 Flags = NDArray[np.bool_]
-# In the record, where the command lists the joints in another order than the action does.
-REORDERED = "actions_reordered"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from neo_core.command import cores_for
 from neo_core.errors import NeoError
 from neo_core.rig import FINGERS
 from neo_core.take import TRIAL_LABEL, read_marks
@@ -59,7 +60,7 @@ def convert(
                 text = f"was discarded, so episode {item.episode_index} is deleted"
                 yield Result(str(bag.path), "deleted", message=text, hash=item.hash)
             run = _Run(writer, options, progress)
-            built = run.build(bags, engine, cores or len(os.sched_getaffinity(0)))
+            built = run.build(bags, engine, cores_for(cores or None))
             with closing(built):
                 yield from run.recompute(built) if options.recompute_force else run.add(built)
     except OSError as error:
