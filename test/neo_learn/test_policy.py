@@ -1,8 +1,11 @@
 """Neo's own policy: its actions' geometry, its flow, and `neo train policy`."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from scipy.spatial.transform import Rotation
 
 from neo_core import poses
@@ -176,6 +179,15 @@ def test_a_request_is_read_as_its_row_was_in_training(trained, folder, tmp_path)
     assert learner(batch | blank)["loss"].item() == pytest.approx(afresh, rel=1e-5)
     with Recordable():
         learner(batch)["loss"].backward()
+
+
+def test_a_run_does_not_resume_with_another_neoforce(folder, tmp_path):
+    encoder = shutil.copytree(folder / "encoder", tmp_path / "encoder")
+    command = ["train", "policy", folder / "hand", "--neoforce", encoder, "--out", tmp_path / "out"]
+    assert [neo(*command, *QUICK)[0] for _ in range(2)] == [0, 0]
+    weights = load_file(encoder / checkpoint.WEIGHTS)
+    save_file({name: it + 1 for name, it in weights.items()}, encoder / checkpoint.WEIGHTS)
+    assert "its run has NeoForce's digest" in neo(*command, *QUICK)[1]["error"]
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,7 @@ def test_a_batch_is_what_the_reader_gives(roots, feed):
     data = load(mixture, WANTED, Settings("unused", held_out=0, feed=feed, workers=2))
     (batch,), samples = data.train.scan(), list(mixture)
     assert [data.tasks[n] for n in batch.pop("task_index")] == [it["task"] for it in samples]
+    assert batch.pop("row").tolist() == list(range(len(samples)))
     assert {*WANTED, "observation.force_valid.left_wrist_left", f"{RIGHT_VIEW}_mask"} < batch.keys()
     for name, found in batch.items():
         theirs = name.split(".")[0] + "_is_pad" if name.endswith("_is_pad") else name

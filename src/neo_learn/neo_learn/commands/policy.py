@@ -17,6 +17,7 @@ from neo_learn.policy.config import KIND, Config, Touch
 from neo_learn.policy.learner import Learner
 from neo_learn.policy.network import Network
 from neo_learn.policy.runner import load_network
+from neo_learn.training import checkpoint
 from neo_policy.layout import MAX_ROWS
 
 _DEFAULTS = {"steps": 10_000, "batch_size": 128, "lr": 1e-3, "weight_decay": 0.15, "held_out": 0.05}
@@ -62,10 +63,11 @@ def run(args: argparse.Namespace) -> Outcome:
         learner = Learner(_network(config, start, encoder), data.tasks, args.shift_px)
         learner.to(settings.device).fit_normalisation(data.train)
         learner.sense_once(data, settings)
+        decisive = {"network": config.dump(), "--shift-px": args.shift_px}
         job = training.Job(
             KIND,
             learner,
-            {"network": config.dump(), "--shift-px": args.shift_px},
+            decisive | {"NeoForce's digest": checkpoint.digest(encoder) if encoder else None},
             export=learner.network,
             notes={"init": args.init and str(args.init), "tasks": data.tasks},
             validate=lambda: learner.validate(data.held_out),

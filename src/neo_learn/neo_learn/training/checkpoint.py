@@ -4,6 +4,7 @@ Each file is replaced whole, and the state holds all that resuming needs, so a c
 files loses nothing.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -52,6 +53,12 @@ def load_weights(folder: Path, model: nn.Module, prefix: str = "") -> None:
         model.load_state_dict(weights)
     except RuntimeError:
         raise NeoError(f"{path}: does not fit {DESCRIPTION}; copy both from one run") from None
+
+
+def digest(model: nn.Module) -> str:
+    """Of its weights."""
+    weights = {name: value.contiguous() for name, value in model.state_dict().items()}
+    return hashlib.sha256(save(weights)).hexdigest()[:16]
 
 
 def resume(folder: Path, wanted: Mapping[str, Any]) -> tuple[int, dict[str, torch.Tensor]]:
