@@ -88,6 +88,17 @@ def test_a_request_that_would_hold_an_invalid_field_is_put_off(monkeypatch, opti
     assert heights[6] - heights[5] == pytest.approx(0.001, abs=1e-6)
 
 
+def test_a_clip_is_whole_when_a_narrow_seam_follows_a_wide_one():
+    inputs = BLIND | {"observation.state": {"shape": [8], "offsets": [-3, -2, -1, 0]}}
+    policy = Riser(layout_of(inputs, anchor="command", action={"size": 10, "chunk": 24}, horizon=4))
+    policy.reply = lambda it: it + 0.002 * np.eye(10)[2] * (len(policy.seen) == 1)
+    stage, asked = Stage(STAGE.task.model_copy(update={"max_steps": 40})), policy.seen
+    evaluate(policy, [stage], 1, latency_ms=100)
+    steps = np.linalg.norm(np.diff([it["observation.state"] for it in asked[2:]], axis=1), axis=2)
+    assert len(steps) >= 3
+    assert steps.max() < 2 * steps.min()
+
+
 def test_under_latency_the_arm_stands_until_the_reply_and_expired_steps_are_dropped():
     policy = Riser(layout_of(BLIND, action={"size": 10, "chunk": 40}, horizon=30))
     heights = actions(policy, latency_ms=190)[0, :, 2]

@@ -50,7 +50,9 @@ def delayed(asker: Asker, horizon: int | None, latency_s: float) -> Iterator[Act
             _take(schedule, *awaited.popleft(), row)
         yield {key: (sent := schedule.latest(_ns(row)))}
         ahead = asked + period() - row - 1
-        asker.watch(_aheads(asker, ahead, period()), sent)
+        # A reply that fades in quickly brings the next request forward.
+        unsure = range(1, asker.reach + 1) if awaited and asker.anchor == "command" else ()
+        asker.watch([*_aheads(asker, ahead, period()), *unsure], sent)
         if ahead <= 0 and asker.can_ask():
             (given, chunk), asked = asker.ask(), row + 1
             if given != key:
