@@ -31,7 +31,8 @@ class Use(NamedTuple):
     def of(cls, pid: int) -> "Use":
         folder = Path(f"/proc/{pid}")
         status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
-        memory_mb = int(status["VmRSS"].split()[0]) / 1024
+        # Its own pages: the kernel may take back those of libraries, which would hide a leak.
+        memory_mb = sum(int(status[it].split()[0]) for it in ("RssAnon", "VmSwap")) / 1024
         descriptors = len(list((folder / "fd").iterdir()))
         return cls(process_cpu_s(pid), memory_mb, descriptors, int(status["Threads"]))
 
