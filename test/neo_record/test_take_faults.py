@@ -2,6 +2,7 @@
 
 import os
 import time
+import tracemalloc
 from pathlib import Path
 from threading import Event
 from types import SimpleNamespace
@@ -10,8 +11,9 @@ import pytest
 from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 
+from neo_core import even_clock
 from neo_data.bags import open_bag
-from neo_record import take_clock, take_writer
+from neo_record import take_writer
 from neo_record.bag import Channel
 from neo_record.mcap_bag import McapBag
 from neo_record.recorder import Recorder
@@ -33,7 +35,7 @@ class Rehearsal:
         clocks = SimpleNamespace(
             time_ns=lambda: self._now_ns + self.step_ns, monotonic_ns=lambda: self._now_ns
         )
-        monkeypatch.setattr(take_clock, "time", clocks)
+        monkeypatch.setattr(even_clock, "time", clocks)
         self._sent = Recording(RIG, seconds=3).in_order()
         self.recorder = Recorder(RIG, folder / "bags", bag)
         self.play(0, 1)
@@ -75,8 +77,8 @@ def test_a_recorder_held_up_between_two_clocks_sees_no_step(monkeypatch):
         return now_ns[0]
 
     now_ns, pauses_ns = [0], iter([0, 10**9, 0, 0, 0, 10**9, 10**9, 10**9, 0])
-    monkeypatch.setattr(take_clock, "time", SimpleNamespace(time_ns=reading, monotonic_ns=reading))
-    clock = take_clock.TakeClock()
+    monkeypatch.setattr(even_clock, "time", SimpleNamespace(time_ns=reading, monotonic_ns=reading))
+    clock = even_clock.EvenClock()
     assert clock.tick()
     assert clock.tick()
 
@@ -142,3 +144,18 @@ def test_another_reader_finds_every_chunk_by_the_index(tmp_path):
         assert [data[0] for _, _, data in reader.messages(start=20)] == [*range(20, 50)]
     with (tmp_path / "take" / "take_0.mcap").open("rb") as file:
         assert len(make_reader(file, validate_crcs=True).get_summary().chunk_indexes) == 49
+
+
+def test_a_chunk_costs_little_more_memory_than_its_index_takes_on_disk(tmp_path):
+    """It fails if `mcap` renames the private list that `McapBag` replaces."""
+    (bag := McapBag(tmp_path / "take")).add(Channel("/text", "std_msgs/msg/String"))
+    tracemalloc.start()
+    for number in range(1000):
+        bag.write("/text", b"", number)
+        bag.flush()
+    ours = tracemalloc.Filter(True, "*mcap*")
+    traces = tracemalloc.take_snapshot().filter_traces([ours]).traces
+    tracemalloc.stop()
+    bag.close()
+    # The record of an index with one channel has 83 bytes.
+    assert 83 <= sum(trace.size for trace in traces) / 1000 < 2 * 83

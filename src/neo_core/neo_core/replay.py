@@ -1,6 +1,5 @@
 """The clock of replayed devices, and the driver that plays a log by it."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -10,9 +9,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from neo_core.drivers import Fault, Readings, Sample
+from neo_core.even_clock import EvenClock
 
 T = TypeVar("T")
-# Beyond this, the process was suspended or the clock stepped: catching up would flood the topic.
+# Beyond this, the process was suspended: catching up would flood the topic.
 _MAX_BACKLOG_NS = 2_000_000_000
 
 
@@ -30,11 +30,16 @@ def schedule(offsets_ns: Sequence[int], period_ns: int, now_ns: int) -> Iterator
 
 
 def play(offsets_ns: Sequence[int], period_ns: int, stop: Event) -> Iterator[tuple[int, int]]:
-    """`schedule` in real time: each sample is yielded when it is due, until `stop` is set."""
+    """`schedule` in real time: each sample is yielded when it is due, until `stop` is set.
+
+    Like a real device, it neither pauses nor hurries when the clock steps.
+    """
     while not stop.is_set():
-        for index, stamp_ns in schedule(offsets_ns, period_ns, time.time_ns()):
-            wait_ns = stamp_ns - time.time_ns()
-            if not -_MAX_BACKLOG_NS < wait_ns <= period_ns or stop.wait(wait_ns / 1e9):
+        clock = EvenClock()
+        for index, stamp_ns in schedule(offsets_ns, period_ns, clock.now_ns):
+            if not clock.tick() or (wait_ns := stamp_ns - clock.now_ns) < -_MAX_BACKLOG_NS:
+                break
+            if stop.wait(wait_ns / 1e9) or not clock.tick():
                 break
             yield index, stamp_ns
 

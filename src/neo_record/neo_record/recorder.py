@@ -9,13 +9,13 @@ from pathlib import Path
 
 from neo_core import looks
 from neo_core.errors import NeoError
+from neo_core.even_clock import EvenClock
 from neo_core.rig import Rig, Stream
 from neo_core.take import REPORT_TOPIC, TAKE_TOPIC, Take, TakeReport
 from neo_record.bag import Channel, OpenBag
 from neo_record.meters import ByteMeter, RigMeter, TakeMeter, joint_of, text_of
 from neo_record.shelf import Shelf, marked
 from neo_record.status import FinishedTake, Status
-from neo_record.take_clock import TakeClock
 from neo_record.take_writer import TakeWriter
 
 # An open take is closed when less than this is left, while its index still fits.
@@ -39,7 +39,7 @@ def reading_topics(finger: Stream) -> list[str]:
 class _OpenTake:
     writer: TakeWriter
     meters: dict[str, TakeMeter]
-    clock: TakeClock
+    clock: EvenClock
     task: str
     labels: dict[str, str]
 
@@ -104,7 +104,7 @@ class Recorder:
             raise NeoError(f"already recording {self._take.writer.folder}")
         if obstacles := self.status().obstacles:
             raise NeoError(f"not started: {'; '.join(obstacles)}")
-        now_ns = (clock := TakeClock()).now_ns
+        now_ns = (clock := EvenClock()).now_ns
         # In UTC, so that name order stays time order when the clocks change.
         name = f"take_{datetime.fromtimestamp(now_ns / 1e9, UTC):%Y%m%dT%H%M%S_%f}"[:-3] + "Z"
         try:

@@ -1,4 +1,4 @@
-"""A take's time, which ends where the computer's clock steps."""
+"""A stretch of time, which ends where the computer's clock steps."""
 
 import time
 
@@ -11,8 +11,8 @@ def _reading() -> tuple[int, int, int]:
     return time.monotonic_ns(), time.time_ns(), time.monotonic_ns()
 
 
-class TakeClock:
-    """Stamps and arrivals step together, so nobody but the recorder can tell a step from a gap."""
+class EvenClock:
+    """Stamps and arrivals step together, so afterwards nobody can tell a step from a gap."""
 
     def __init__(self) -> None:
         self._first = self._last = _reading()
