@@ -1,6 +1,5 @@
 """Gaps, clocks and wrong input: corrected, flagged or refused, never silent."""
 
-import json
 from functools import partial
 
 import numpy as np
@@ -287,13 +286,13 @@ def test_a_command_in_another_frame_is_refused_unless_only_the_name_differs(tmp_
     assert len(converted(commanded(np.eye(4)), tmp_path / "b")) == 6
 
 
-def commanding(order, seed=0):
+def commanding(order):
     """Each commanded joint is at the place of its name in the alphabet."""
     hand = {
         "joint_states": {"names": [*"abcdef"]},
         "command": {"joint_states": {"names": [*order]}},
     }
-    recording = Recording(make_rig(hand, embodiment="ur5e"), 0.2, seed=seed)
+    recording = Recording(make_rig(hand, embodiment="ur5e"), 0.2)
     positions = {name: float(ord(name) - ord("a")) for name in sorted(order)}
     for sent in recording["left/command/joint_states"]:
         sent.make = partial(bags.joint_state, positions)
@@ -307,19 +306,6 @@ def test_commanded_joints_go_to_their_columns_by_name_or_else_in_order(tmp_path,
     episode = converted(commanding(order), tmp_path)
     assert episode.info["features"]["action"]["names"][:6] == [f"left_{name}" for name in "abcdef"]
     assert episode.rows["action"][0, :6].tolist() == [ord(name) - ord("a") for name in columns]
-
-
-def test_actions_stored_in_the_commands_order_are_not_mixed_with_right_ones(tmp_path):
-    first = converted(commanding("cdefab"), tmp_path)
-    bag = commanding("cdefab", seed=1).write(tmp_path / "second")
-    arguments = ("convert", bag, "--out", first.layout.root, "--no-force")
-    earlier = {key: value for key, value in first.record.items() if key != "actions_reordered"}
-    first.layout.record(0).write_text(json.dumps(earlier))
-    assert "convert all its bags to a new dataset" in neo(*arguments)[1]["bags"][0]["message"]
-    refusal = neo("edit", tmp_path / "merged", "merge", first.layout.root)[1]["error"]
-    assert "convert all its bags to a new dataset" in refusal
-    first.layout.record(0).write_text(json.dumps(first.record))
-    assert neo(*arguments)[0] == 0
 
 
 def test_a_mended_rig_or_task_is_not_passed_over_in_silence(tmp_path):

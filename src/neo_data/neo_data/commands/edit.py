@@ -12,6 +12,7 @@ from typing import Any
 from neo_core.command import Outcome, ended_as_by_ctrl_c, tally
 from neo_core.errors import NeoError
 from neo_data.edit import deleting
+from neo_data.edit.mending import mend
 from neo_data.edit.merging import merge, open_own
 from neo_data.edit.relabelling import relabel
 from neo_data.layout import UNSETTLED, Layout, read_json
@@ -53,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("verdict", choices=("keep", "reject", "auto"), help="auto leaves it to curation again")
     add = action(_merge, "copy other datasets' episodes into this one, which may be new")
     add("sources", type=Path, nargs="+", metavar="OTHER")
+    action(_mend, "put actions that release 0.1.0 misplaced under their own joints' names")
     action(_finish, "only finish an edit that was cut short")
 
 
@@ -156,6 +158,13 @@ def _merge(args: Namespace) -> Outcome:
         counts = merge(writer, sources)
     line = tally(counts)
     return _done(writer, [line or "none to add"], merged=counts)
+
+
+def _mend(args: Namespace) -> Outcome:
+    with DatasetWriter(args.dataset) as writer:
+        mended = mend(writer)
+    line = f"mended {_ranges(mended)}" if mended else "all actions are in order"
+    return _done(writer, [line], mended=mended)
 
 
 def _finish(args: Namespace) -> Outcome:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from neo_core.errors import NeoError
 from neo_core.images import checked_size
 from neo_core.patterns import matching
-from neo_data.layout import LEVELS, read_json
+from neo_data.layout import LEVELS
 from neo_data.reading.actions import relative_to
 from neo_data.reading.catalog import Catalog
-from neo_data.reading.episode import Episode, pose_keys
+from neo_data.reading.episode import Episode, pose_keys, read_stats
 from neo_data.reading.samples import Sample, Samples
 from neo_data.reading.video import Size
 from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
@@ -72,7 +72,7 @@ class Dataset(Samples):
     @property
     def stats(self) -> dict[str, dict[str, NDArray[Any]]]:
         """The stored statistics of each feature, over the whole dataset. Actions are absolute."""
-        stored = read_json(self.catalog.layout.stats)
+        stored = read_stats(self.catalog)
         return {key: {n: np.array(v) for n, v in stats.items()} for key, stats in stored.items()}
 
     @property

@@ -1,5 +1,6 @@
 """An episode's rows, from a file of its own or one that it shares."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +43,11 @@ def read_table(path: Path, episode: int, length: int) -> pa.Table:
     return table if length == table.num_rows else table.take(rows)
 
 
-def read_columns(path: Path, episode: int, length: int) -> Columns:
+def read_columns(path: Path, episode: int, rows: Callable[[], pa.Table]) -> Columns:
     """The numeric columns as read-only arrays, one row a frame."""
 
     def read() -> Columns:
-        table = read_table(path, episode, length)
+        table = rows()
         columns = {name: _array(table[name].combine_chunks()) for name in table.column_names}
         return {name: column for name, column in columns.items() if column is not None}
 

@@ -152,8 +152,7 @@ class DatasetWriter:
                 f"{self.layout.root}: a change of force units needs the bags of all {count} "
                 f"episodes with the same kind of profile, and {len(episodes)} were recomputed"
             )
-        self._stage_stats(change, episodes)
-        shutil.rmtree(self._sorted, ignore_errors=True)
+        self.stage_stats(change, episodes)
         self._commit(change, draft, count, self.frames, len(self._tasks()))
 
     def _stage_force(
@@ -179,7 +178,9 @@ class DatasetWriter:
             table = table.append_column(key, column)
         return table
 
-    def _stage_stats(self, change: Change, episodes: set[int]) -> None:
+    def stage_stats(self, change: Change, episodes: set[int]) -> None:
+        """Once these episodes' new rows are staged."""
+
         def load(episode: int) -> Episode:
             return _episode(episode, self.layout, change.staged if episode in episodes else None)
 
@@ -193,6 +194,7 @@ class DatasetWriter:
             change.write_episodes(first, pa.Table.from_pylist(table))
         stats = Totals(self.new_draft_folder(), load).stats(count - 1, load(count - 1))
         change.write_numbers(change.staged.stats, stats)
+        shutil.rmtree(self._sorted, ignore_errors=True)
 
     def _commit(self, change: Change, draft: Draft, *totals: int) -> None:
         change.write_json(change.staged.manifest, manifest(draft.force_units()))
