@@ -83,6 +83,7 @@ class McapBag:
         self._file = BufferedWriter(_File(self._path, "x"))
         # JPEGs do not compress, and `flush` ends a chunk long before it reaches this size.
         self._writer = Writer(self._file, chunk_size=16 << 20, compression=CompressionType.NONE)
+        # The library has no public way to this but to write no index, which players need to seek.
         self._writer._Writer__chunk_indices = _PackedIndexes()  # type: ignore[attr-defined]
         self._writer.start(profile="ros2")
         self._channels: list[Channel] = []
@@ -112,9 +113,7 @@ class McapBag:
         self._span_ns = min(first, received_ns), max(last, received_ns)
 
     def flush(self) -> None:
-        # The library ends a chunk by size alone, which bounds no loss in time.
-        self._writer._Writer__finalize_chunk()  # type: ignore[attr-defined]
-        self._file.flush()
+        self._writer.flush()
 
     def close(self) -> None:
         with self._file:
