@@ -61,7 +61,8 @@ class LayoutAsker(Asker):
     def __init__(self, agent: Any, stage: Stage, seed: int) -> None:
         self._layout = layout = agent.layout
         self._history, self.horizon, self.anchor = History(layout), layout.horizon, layout.anchor
-        self.reach = -min((min(it.rows) for it in layout.inputs.values()), default=0)
+        self._offsets = {offset for it in layout.inputs.values() for offset in it.rows}
+        self.reach = -min(self._offsets, default=0)
         self._unfelt: set[int] = set()
         super().__init__(agent, stage, seed)
 
@@ -71,8 +72,7 @@ class LayoutAsker(Asker):
             self._unfelt.add(self.env.world.steps)
 
     def can_ask(self) -> bool:
-        rows = {offset for it in self._layout.inputs.values() for offset in it.rows}
-        return not any(self.env.world.steps + offset in self._unfelt for offset in rows)
+        return self._unfelt.isdisjoint(self.env.world.steps + offset for offset in self._offsets)
 
     def ask(self) -> Chunk:
         world, request = self.env.world, self._history.request(self.env.task.instruction)

@@ -49,10 +49,10 @@ def delayed(asker: Asker, horizon: int | None, latency_s: float) -> Iterator[Act
         while awaited and awaited[0][0] + lag <= row:
             _take(schedule, *awaited.popleft(), row)
         yield {key: (sent := schedule.latest(_ns(row)))}
-        ahead = asked + period() - row - 1
+        ahead = asked + (between := period()) - row - 1
         # A reply that fades in quickly brings the next request forward.
         unsure = range(1, asker.reach + 1) if awaited and asker.anchor == "command" else ()
-        asker.watch([*_aheads(asker, ahead, period()), *unsure], sent)
+        asker.watch([*_aheads(asker, ahead, between), *unsure], sent)
         if ahead <= 0 and asker.can_ask():
             (given, chunk), asked = asker.ask(), row + 1
             if given != key:
