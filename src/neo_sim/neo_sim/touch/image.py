@@ -58,14 +58,14 @@ class GelCamera:
         cells = cv2.multiply(
             gel.apparent_motion_m(contact), (*np.divide(1, gel.layer.cell_m), 0, 0)
         )
-        here, moved = pixel_grid(*gel.layer.shape), cells
+        # With two cells more all round, so that the image's edge is interpolated like the rest.
+        (rows, cols), zoom = gel.view, gel.profile.image_px[0] // gel.shape[1]
+        seen = np.s_[rows.start - 2 : rows.stop + 2, cols.start - 2 : cols.stop + 2]
+        here, moved = pixel_grid(*gel.layer.shape)[seen], cells[seen]
         for _ in range(_INVERSION_STEPS):
             found = cv2.remap(cells, here - moved, None, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
             moved = cv2.addWeighted(moved, 0.2, found, 0.8, 0)
-        # With two cells more all round, so that the image's edge is interpolated like the rest.
-        (rows, cols), zoom = gel.view, gel.profile.image_px[0] // gel.shape[1]
-        moved = moved[rows.start - 2 : rows.stop + 2, cols.start - 2 : cols.stop + 2] * zoom
-        fine = cv2.resize(moved, None, fx=2, fy=2, interpolation=cv2.INTER_LANCZOS4)
+        fine = cv2.resize(moved * zoom, None, fx=2, fy=2, interpolation=cv2.INTER_LANCZOS4)
         fine = cv2.resize(fine, None, fx=zoom / 2, fy=zoom / 2)
         return cast(Floats, fine[2 * zoom : -2 * zoom, 2 * zoom : -2 * zoom])
 
