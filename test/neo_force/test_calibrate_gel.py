@@ -16,11 +16,13 @@ from sensor_msgs.msg import CompressedImage
 
 from neo_bringup.cli import main
 from neo_core.sensor import SensorProfile
+from neo_force.calibration.guide import weigh_live
 from neo_force.calibration.presses import Shots, read_log
 from neo_force.calibration.session import open_session, reference_of
 from neo_force.converter import open_converter
 from neo_force.gel.samples import samples
 from neo_force.scoring import score
+from neo_force.tracking import open_tracker
 from support.gel_presses import (
     CORNERS,
     GRAMS_PER_N,
@@ -180,6 +182,20 @@ def test_weights_are_asked_for_and_kept(presses, calibrate, tmp_path, monkeypatc
     assert (status, result["presses"]) == (0, 20)
     assert len((tmp_path / "finger_weights.csv").read_text().splitlines()) == 22
     assert "exists" in calibrate("--images", folder, *VIEW)[1]["error"]
+
+
+def test_a_press_that_was_let_go_or_hid_the_gel_is_asked_for_again(
+    presses, tmp_path, monkeypatch, capsys
+):
+    rest, first, second = (cv2.imread(presses[0] / f"{n:03}.jpg", 0) for n in range(3))
+    shown = iter([rest, rest, first, other_sensor(seed=5).render_gray(), second])
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\n90\n100\n190\n200\n"))
+    log = weigh_live(partial(next, shown), partial(open_tracker, None), tmp_path / "kept", 2)
+    assert log.read_text().split()[-3:] == ["000.png,0", "001.png,100.0", "002.png,200.0"]
+    np.testing.assert_array_equal(list(Shots.open(log.parent).images()), [rest, first, second])
+    said = " ".join(capsys.readouterr().err.split())
+    assert "shows no press" in said
+    assert "pattern is lost" in said
 
 
 def test_guided_presses_from_a_live_topic(presses, tmp_path, ros_domain):

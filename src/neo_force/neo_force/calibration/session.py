@@ -69,6 +69,10 @@ def _size_cells(motion: Motion) -> float:
     return float(np.sqrt(np.square(motion.flow[motion.tracked]).sum(-1).mean()))
 
 
+def shows_a_press(motion: Motion) -> bool:
+    return _size_cells(motion) > _STILL_CELLS
+
+
 def _tracked(shots: Shots, log: Log, profile: SensorProfile, reference: Gray) -> dict[int, Motion]:
     if len(log.forces_n) > MAX_IMAGES:
         raise NeoError(f"{log.origin}: more than {MAX_IMAGES} images; a few hundred are plenty")

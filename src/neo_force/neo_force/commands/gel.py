@@ -19,7 +19,7 @@ from neo_force.calibration import guide, start, sweep
 from neo_force.calibration.fit import Calibration, calibrate, fits_geometry
 from neo_force.calibration.presses import Shots, read_log
 from neo_force.calibration.session import MIN_PRESSES, Session, open_session, reference_of
-from neo_force.tracking import open_tracker
+from neo_force.tracking import Tracker, open_tracker
 
 
 def _metres(millimetres: str) -> float:
@@ -108,7 +108,7 @@ def run(args: argparse.Namespace) -> Outcome:
     reference = reference_of(shots, log, args.reference)
     base = base_for(reference)
     session = open_session(shots, log, base, reference, args.finger_frame, bool(args.reference))
-    return _report(args, session, calibrate(session, base, gel, measured))
+    return _report(args, log_path, session, calibrate(session, base, gel, measured))
 
 
 def _check_out(out: Path, is_sweep: bool) -> None:
@@ -155,12 +155,17 @@ def _live(
         raise NeoError(
             f"a guided run takes {MIN_PRESSES} or more --presses, and writes its own log"
         )
+
+    def tracker_of(reference: Gray) -> Tracker:
+        return open_tracker(base_for(reference), reference)
+
+    folder = args.out.with_name(f"{args.out.stem}_presses")
     with snapshots(rig.stream(args.finger).topic, rig.network) as grab:
         # A silent camera, a wrong view or a blank gel should show before twenty presses, not after.
         image = grab()
-        if problem := open_tracker(base_for(image), image)(image).problem:
+        if problem := tracker_of(image)(image).problem:
             raise NeoError(f"{args.finger}: {problem}")
-        log = guide.weigh_live(grab, args.out.with_name(f"{args.out.stem}_presses"), args.presses)
+        log = guide.weigh_live(grab, tracker_of, folder, args.presses)
     return Shots.open(log.parent), log
 
 
@@ -173,7 +178,7 @@ def _from_files(args: argparse.Namespace) -> tuple[Shots, Path]:
     return shots, guide.weigh_images(shots, args.out.with_name(f"{args.out.stem}_{guide.LOG_NAME}"))
 
 
-def _report(args: argparse.Namespace, session: Session, result: Calibration) -> Outcome:
+def _report(args: argparse.Namespace, log: Path, session: Session, result: Calibration) -> Outcome:
     figures, suspects, gel = result.figures(), result.suspects(), result.profile.dump()["gel"]
     # Not NAME.png, which may well be the user's image of that finger.
     write_atomically(plot := args.out.with_name(f"{args.out.stem}_fit.png"), result.plot())
@@ -190,9 +195,10 @@ def _report(args: argparse.Namespace, session: Session, result: Calibration) -> 
         result.profile.model_copy(update={"calibration": figures}).save(args.out)
         lines.append(f"{args.out}: {_fitted(result.profile)}. Name it as the finger's `sensor`.")
     else:
+        again = f", and give --images {log.parent} in place of --rig" if args.rig else ""
         lines.append(
             f"{args.out} not written: the error is above {args.max_error:g}%. "
-            "Correct the log, or raise --max-error."
+            f"Correct {log} or raise --max-error{again}."
         )
     data = figures | {"out": args.out if good else None, "plot": plot, "gel": gel}
     return Outcome(

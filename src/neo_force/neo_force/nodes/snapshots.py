@@ -14,10 +14,11 @@ _PATIENCE_S = 20
 
 @contextmanager
 def snapshots(topic: str, network: str) -> Iterator[Callable[[], Gray]]:
-    """A function that returns a whole frame which arrived after it was called."""
+    """A function that returns a whole frame which arrived after it was called. All have one size."""
     with tool("calibrate_gel", network) as ros:
         decode = PictureDecoder()
         frames: list[Gray] = []
+        shapes: set[tuple[int, ...]] = set()
 
         def receive(message: Any) -> None:
             with suppress(DamagedImageError):
@@ -28,6 +29,9 @@ def snapshots(topic: str, network: str) -> Iterator[Callable[[], Gray]]:
             # The first has waited in the queue, for who knows how long.
             if not ros.spin(_PATIENCE_S, lambda: len(frames) > 1):
                 raise NeoError(f"no frames on {topic}; start the rig with `neo up`")
+            shapes.add(frames[-1].shape)
+            if len(shapes) > 1:
+                raise NeoError(f"the images on {topic} changed their size; start again at one size")
             return frames[-1]
 
         follow_images(ros.node, topic, receive, depth=1)
