@@ -127,13 +127,20 @@ def test_nudges_move_the_arm_off_the_course_that_the_actions_keep_to(collected, 
     assert 1e-3 < off_m["observation.eef_pose"] < 1e-2
 
 
-def test_a_slower_expert_takes_the_same_way_and_an_offset_stays_to_the_grasp(collected, tmp_path):
-    plain = Dataset(collected[0]).episode(0)
-    other = blind_take(tmp_path, "--pace", 0.5, "--offset-mm", 4)
+def test_a_slower_expert_takes_the_same_way(collected, tmp_path):
+    plain, other = Dataset(collected[0]).episode(0), blind_take(tmp_path, "--pace", 0.5)
     assert other["action.eef_pose"][1:80:2] == pytest.approx(
         plain["action.eef_pose"][:40], abs=3e-4
     )
     assert 1.8 < len(other) / len(plain) < 2.1
+
+
+def test_an_offset_moves_the_grasp_and_the_actions_with_it(collected, tmp_path):
+    plain, other = Dataset(collected[0]).episode(0), blind_take(tmp_path, "--offset-mm", 4)
+    # An action that stayed off the hand's place would tell a policy to drift while it holds.
+    gripped = other.record["simulation"]["milestones"]["gripped"]
+    off_m = other["action.eef_pose"][gripped, :3] - other["observation.eef_pose"][gripped, :3]
+    assert abs(off_m).max() < 3e-4
     grasps = [
         poses.from_vector(
             it["observation.eef_pose"][it.record["simulation"]["milestones"]["gripped"]]

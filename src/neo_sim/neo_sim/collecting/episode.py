@@ -78,13 +78,12 @@ def demonstrate(job: Job) -> Draft | str:
     world, manner, reached = env.world, job.manner, dict[str, int]()
     expert = Expert(world, style=manner)
     act, rig = expert_of(env, expert), handheld.rig_of(env.rig) if manner.handheld else env.rig
-    is_astray = bool(manner.nudge_m or manner.offset_m)
     with ExitStack() as files:
         take = _Take(env, rig, folder, files)
         while not world.status.done:
             observation = env.observations.read() | {_HANDLE: world.command()[EEF_ACTION]}
             env.act(act())
-            take.add(observation | world.command(expert.meant if is_astray else None))
+            take.add(observation | world.command(expert.meant if manner.nudge_m else None))
             reached = {
                 n: world.steps for n, met in world.status.milestones.items() if met
             } | reached

@@ -11,6 +11,7 @@ from neo_core.schema import suggest
 from neo_sim.experts import by_touch, fitting, vessels
 from neo_sim.experts.motion import Fields, Hand, Script
 from neo_sim.experts.nudges import Nudges
+from neo_sim.physics.frames import shift
 from neo_sim.physics.world import World
 
 _BY_TOUCH = (by_touch.grasp_chip, by_touch.plug_usb)
@@ -59,7 +60,10 @@ class Expert:
         self._hands = [Hand(world, side) for side in world.arms]
         self._script = script(*self._hands)
         rng = np.random.default_rng([world.seed, 1])
-        self._nudges = [Nudges(style.nudge_m, style.offset_m, rng) for _ in self._hands]
+        for hand in self._hands:
+            x, _, z = style.offset_m * rng.spawn(1)[0].uniform(-1, 1, 3)
+            hand.offset = shift(x, 0, z)
+        self._nudges = [Nudges(style.nudge_m, rng) for _ in self._hands]
         # The script's step before its last, and how far the hands have come from there.
         self._from = self._meant = self._scripted()
         self._pace, self._share = style.pace, 1.0

@@ -33,6 +33,8 @@ class Hand:
         self.fields: Fields = {}
         # What was added to the pose that was last sent.
         self.nudge = np.eye(4)
+        # How far off its best place each grasp is made, in the tool frame.
+        self.offset = np.eye(4)
 
     def move(
         self, pose: Array, width_m: float | None = None, speed_m_s: float = _SPEED_M_S
@@ -63,6 +65,7 @@ class Hand:
 
     def reach(self, grasp: Array, width_m: float, from_m: float = 0.035) -> Script:
         """Come in along the fingers, opened to that width."""
+        grasp = grasp @ self.offset
         yield from self.move(grasp @ shift(z=-from_m), min(width_m, self.arm.stroke_m))
         yield from self.move(grasp, speed_m_s=0.1)
 
