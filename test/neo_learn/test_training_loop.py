@@ -124,3 +124,12 @@ def test_two_ranks_share_the_rows_and_the_weights_and_stop_together(dataset, tmp
     assert len({*runs[0]["rows"][:16].tolist(), *runs[1]["rows"][:16].tolist()}) == 32
     for name in ("hidden.weight", "average"):
         assert all(torch.equal(it[name], runs[0][name]) for it in runs)
+
+
+def test_only_a_run_with_steps_to_take_is_prepared(dataset, tmp_path):
+    runs = []
+    run(dataset, tmp_path, prepare=lambda: runs.append("new"))
+    run(dataset, tmp_path, prepare=lambda: runs.append("finished"))
+    with pytest.raises(NeoError, match="its run has --lr"):
+        run(dataset, tmp_path, "--lr", 0.01, prepare=lambda: runs.append("refused"))
+    assert runs == ["new"]

@@ -62,7 +62,6 @@ def run(args: argparse.Namespace) -> Outcome:
         config = Config(touch=choices.touch, layout=layout, neoforce=neoforce)
         learner = Learner(_network(config, start, encoder), data.tasks, args.shift_px)
         learner.to(settings.device).fit_normalisation(data.train)
-        learner.sense_once(data, settings)
         decisive = {"network": config.dump(), "--shift-px": args.shift_px}
         job = training.Job(
             KIND,
@@ -70,6 +69,7 @@ def run(args: argparse.Namespace) -> Outcome:
             decisive | {"NeoForce's digest": checkpoint.digest(encoder) if encoder else None},
             export=learner.network,
             notes={"init": args.init and str(args.init), "tasks": data.tasks},
+            prepare=lambda: learner.sense_once(data, settings),
             validate=lambda: learner.validate(data.held_out),
         )
         result = training.train(job, data, settings)

@@ -23,6 +23,7 @@ class Job:
         export: The part of the model that inference needs. All of it by default.
         notes: Further plain data for the checkpoint's description.
         rates: Factors on the learning rate, by the start of a parameter's name. The longest wins.
+        prepare: Runs before the first step, unless the run is refused or was finished already.
         after_step: Runs after each update without gradients, and is given the progress.
         validate: Gives scalars to log. The first process runs it at each save, in eval mode.
     """
@@ -33,5 +34,6 @@ class Job:
     export: nn.Module | None = None
     notes: Mapping[str, Any] = field(default_factory=dict)
     rates: Mapping[str, float] = field(default_factory=dict)
+    prepare: Callable[[], None] | None = None
     after_step: Callable[[torch.Tensor], None] | None = None
     validate: Callable[[], Mapping[str, float]] | None = None

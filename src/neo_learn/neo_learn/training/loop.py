@@ -55,6 +55,8 @@ class _Run:
             stack.enter_context(_owning(settings))
         self._saved, state = checkpoint.resume(settings.out, self._description)
         self._check_same_start()
+        if job.prepare and self._saved < settings.steps:
+            job.prepare()
         self._stepper = Stepper(job, data.train.feed.batch, settings)
         if state:
             self._stepper.restore(state)
