@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,13 +14,16 @@ import pytest
 from neo_core import looks
 from neo_core.images import JpegDecoder, luma
 from neo_core.take import DISCARDED_FOLDER, OPEN_MARK, write_marks
+from neo_data.convert.footage import Camera
+from neo_data.convert.measurements import Gathered
 from neo_data.curate import curate
 from neo_data.quality import frames as quality
 from neo_observe.eye import Eye
 from neo_record.judge import journal
 from neo_record.judge.day import Day
+from neo_record.judge.measuring import Measurer
 from support import faults
-from support.bags import START_NS, Sent, compressed, header, jpeg, ros
+from support.bags import START_NS, Sent, compressed, header, jpeg, make_rig, ros
 from support.converted import neo
 from support.curated import takes
 from support.gel_takes import FINGER, gel_jpeg, net_force, pressed_take
@@ -64,6 +68,32 @@ def test_findings_and_arms_are_those_of_neo_curate(tmp_path):
     assert [it.arms for it in rulings.values()] == arms
     assert arms[0]["fr3"]
     assert not any(arms[3].values())
+
+
+def test_a_row_whose_picture_does_not_decode_shows_the_last_that_did(tmp_path):
+    stream = make_rig().stream("left/wrist")
+    measurer = Measurer(stream, None)
+    for grey in (None, 10, 20, None, 20, 30, 40):
+        picture = jpeg(np.full((48, 64, 3), grey, np.uint8)) if grey else b"damaged"
+        measurer.add(compressed(picture, START_NS))
+    item = SimpleNamespace(stream=stream, size=(64, 48))
+    camera = Camera(item, np.array([0, 2, 3, 4, 4, 6]), None, Gathered(tmp_path))
+    measurer.fill(camera)
+    shown = quality.Looks.unpacked(camera.looks.columns()[quality.column_name(stream.name)][0:6])
+    assert shown.brightness.tolist() == [10, 20, 20, 20, 20, 40]
+    assert camera.corrupt == [True, False, True, False, False, False]
+    assert camera.fresh == [False, True, False, False, False, True]
+
+
+def test_only_so_many_rows_stay_in_memory(tmp_path, monkeypatch):
+    take = without_force(takes()[0])
+    day = Day(tmp_path, take.rig.name)
+    for number in range(2):
+        take.write(tmp_path / f"take_{number}", number)
+        assert next(day.look(f"take_{number}"))
+        assert [*day._drafts] == [f"take_{number}"]
+        rows = len(day._drafts[f"take_{number}"])
+        monkeypatch.setattr("neo_record.judge.day._REMEMBERED_ROWS", 2 * rows - 1)
 
 
 def wrench_message(load, stamp_ns):

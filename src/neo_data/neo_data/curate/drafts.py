@@ -28,16 +28,19 @@ class Drafted:
             fps=FPS,
         )
         assembler = Assembler(about)
-        table = {key: values[0 : len(draft)] for key, values in draft.frames.items()}
+        table, rows = dict(draft.frames), slice(0, len(draft))
         columns = {key: column.values for key, column in draft.columns.items()}
         cameras = {
-            name: frames.Looks.unpacked(table.pop(frames.column_name(name)))
+            name: frames.Looks.unpacked(table.pop(frames.column_name(name))[rows])
             for name in assembler.cameras
         }
         self._record, self._table = draft.record, table
         self._take = assembler.assemble(
             Stored(draft.record, columns, table, cameras, touched.__getitem__, draft.record["task"])
         )
+
+    def __len__(self) -> int:
+        return self._take.rows
 
     def take(self, labels: Mapping[str, str], moves: Moves) -> Take:
         return trusted(replace(self._take, labels=labels), self._record, moves, lambda: self._table)

@@ -24,8 +24,8 @@ from neo_record.judge.growing import GrowingBag, whereabouts
 from neo_record.judge.journal import Entry
 from neo_record.verdict import Ruling
 
-# So many takes stay in memory, for when a mark or a later take means checking one again.
-_REMEMBERED = 20
+# At most so much stays in memory, for when a mark or a later take means checking one again.
+_REMEMBERED, _REMEMBERED_ROWS = 20, 3600 * FPS
 _PLAIN = Correction()
 
 
@@ -71,13 +71,18 @@ class Day:
             finding = Finding("completeness", "missing", None, 0, 0, f"will not convert: {error}")
             entry.summaries[repr(_PLAIN)] = Summary([finding]).dump()
         self._entries[name] = entry
-        self._drafts = dict(list(self._drafts.items())[-_REMEMBERED:])
+        self._forget_drafts()
         try:
             self._refresh(name, is_new=True)
         except Exception:
             # Left in, it would stand in the way of every later verdict.
             del self._entries[name]
             raise
+
+    def _forget_drafts(self) -> None:
+        drafts = self._drafts
+        while len(drafts) > _REMEMBERED or sum(map(len, drafts.values())) > _REMEMBERED_ROWS:
+            del drafts[next(iter(drafts))]
 
     def _open(self, name: str) -> tuple[GrowingBag, Take]:
         # It may be discarded between being found and being opened.

@@ -19,20 +19,24 @@ from neo_observe.eye import Eye
 # The force node has had its chance with a picture after this many more.
 _PATIENCE_FRAMES = 15
 _NO_WRENCH = np.full(6, np.nan, np.float32)
+# What is kept of each picture until the take ends. As Python's objects it is three times this.
+_SHOT = np.dtype(
+    [
+        ("decodes", "?"),
+        ("content", "i8"),  # Equal for equal pictures.
+        ("size", "u2", 2),
+        ("look", f"V{looks.PACKED.size}"),
+        ("problem", "u4"),
+        ("touched", "?"),
+        ("wrench", "f4", 6),
+    ]
+)
 
 
 class _Felt(NamedTuple):
     problem: str
     touched: bool
     wrench: NDArray[np.float32] = _NO_WRENCH
-
-
-class _Shot(NamedTuple):
-    # Equal for equal pictures.
-    content: int
-    size: tuple[int, int]
-    look: looks.Look
-    felt: _Felt | None
 
 
 class Feeler:
@@ -89,8 +93,8 @@ class Measurer:
         self._patience = _PATIENCE_FRAMES if stream.kind == "tactile" else 0
         self._waiting: deque[Any | None] = deque()
         self._heard: dict[int, looks.Sighting] = {}
-        # None for a picture that does not decode.
-        self._shots: list[_Shot | None] = []
+        self._shots = bytearray()
+        self._problems: dict[str, int] = {}
 
     def hear(self, sightings: list[looks.Sighting]) -> None:
         self._heard |= {it.checksum: it for it in sightings}
@@ -103,9 +107,10 @@ class Measurer:
     def _settle(self, leave: int) -> None:
         while len(self._waiting) > leave:
             message = self._waiting.popleft()
-            self._shots.append(message and self._shot(stamp_ns(message), Picture.of(message)))
+            shot = message and self._shot(stamp_ns(message), Picture.of(message))
+            self._shots += np.array(shot, _SHOT).tobytes() if shot else bytes(_SHOT.itemsize)
 
-    def _shot(self, stamp: int, picture: Picture) -> _Shot | None:
+    def _shot(self, stamp: int, picture: Picture) -> tuple[Any, ...] | None:
         if heard := self._heard.pop(looks.checksum(picture.data), None):
             size, look = heard.size, heard.look
         else:
@@ -114,25 +119,32 @@ class Measurer:
             except DamagedImageError:
                 return None
             size, look = (frame.width, frame.height), quality.measure(luma(frame))
-        felt = self._feeler.feel(stamp, picture) if self._feeler else None
-        return _Shot(hash(picture), size, look, felt)
+        felt = self._feeler.feel(stamp, picture) if self._feeler else _Felt("", False)
+        problem = self._problems.setdefault(felt.problem, len(self._problems))
+        packed = looks.PACKED.pack(*look)
+        return True, hash(picture), size, packed, problem, felt.touched, felt.wrench
 
     def fill(self, camera: Camera) -> NDArray[np.bool_]:
         """Give the camera's rows what filming would. Returns those whose field is not zero."""
-        self._settle(0)
-        shown, rows = next(filter(None, self._shots)), []
-        for row, number in enumerate(camera.numbers.tolist()):
-            shot = self._shots[number]
-            camera.corrupt.append(shot is None)
-            camera.fresh.append(shot is not None and (not row or shot.content != shown.content))
-            rows.append(shown := shot or shown)
-        if any(shot.size != camera.item.size for shot in rows):
+        rows = self._rows(camera)
+        if (rows["size"] != camera.item.size).any():
             raise NeoError("changes its image size; keep the camera to one mode")
-        camera.looks.add(quality.columns(camera.item.stream.name, [shot.look for shot in rows]))
-        if not self._feeler:
-            return np.zeros(len(rows), bool)
-        felt = [shot.felt for shot in rows if shot.felt]
-        camera.problems += [it.problem for it in felt]
-        camera.wrenches.append(np.array([it.wrench for it in felt]))
-        camera.check_reference(0)
-        return np.array([it.touched for it in felt])
+        column = np.array(rows["look"].tolist(), object)
+        camera.looks.add({quality.column_name(camera.item.stream.name): column})
+        if self._feeler:
+            camera.problems += np.array([*self._problems], object)[rows["problem"]].tolist()
+            camera.wrenches.append(rows["wrench"].copy())
+            camera.check_reference(0)
+        return rows["touched"].copy()
+
+    def _rows(self, camera: Camera) -> NDArray[Any]:
+        """Hands over the shot that each row shows, and tells the camera which are fresh."""
+        self._settle(0)
+        shots, self._shots = np.frombuffer(self._shots, _SHOT), bytearray()
+        decodes = shots["decodes"][camera.numbers]
+        first = shots["decodes"].argmax()
+        rows = shots[np.maximum.accumulate(np.where(decodes, camera.numbers, first))]
+        differs = np.r_[True, rows["content"][1:] != rows["content"][:-1]]
+        camera.corrupt += (~decodes).tolist()
+        camera.fresh += (decodes & differs).tolist()
+        return rows
