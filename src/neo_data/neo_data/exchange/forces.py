@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -43,8 +44,9 @@ class EpisodeFrames(Frames):
 
 def write_fields(path: Path, converter: Converter, fields: Iterator[Reading]) -> Counter[str]:
     """Returns how many frames had each problem."""
-    sensor = converter.profile.name if converter.profile else None
-    about = {"unit": converter.unit, "sensor": sensor, "converter": converter.identifier}
+    profile = converter.profile.dump() if converter.profile else {}
+    about: dict[str, Any] = {"unit": converter.unit, "converter": converter.identifier}
+    about |= {"sensor": profile.get("name"), "gel": profile.get("gel")}
     problems: Counter[str] = Counter()
     with FieldWriter(path, about | FROM_VIDEO) as writer:
         for reading in fields:

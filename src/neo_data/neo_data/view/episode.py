@@ -13,8 +13,9 @@ from neo_core.errors import NeoError
 from neo_core.rig import HANDS
 from neo_core.sensor import SensorProfile
 from neo_data.annotate import timeline
+from neo_data.curate.streams import sensor
 from neo_data.fields import FieldFile
-from neo_data.layout import FRESH, IMAGES, finger_of
+from neo_data.layout import FRESH, IMAGES, finger_of, stream_of
 from neo_data.reading.actions import POSE_SIZE
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys
@@ -82,8 +83,14 @@ def _camera(episode: Episode, key: str) -> dict[str, Any]:
 
 def _scale(episode: Episode, finger: str) -> tuple[Scale, tuple[int, int]]:
     file = FieldFile(episode.catalog.layout.force(finger, episode.index))
-    sensor = file.about.get("sensor")
-    return Scale.of(sensor and SensorProfile.model_validate(sensor), file.shape), file.shape
+    return Scale.of(_profile(episode, finger, file.about), file.shape), file.shape
+
+
+def _profile(episode: Episode, finger: str, about: dict[str, Any]) -> SensorProfile | None:
+    """Fields from a bag were made with its rig's profile, and those from video carry their gel."""
+    in_rig = sensor(episode.record, stream_of(f"{finger}_tactile")) or {}
+    gel = (in_rig | about if in_rig.get("name") == about.get("sensor") else about).get("gel")
+    return SensorProfile(name=about["sensor"], gel=gel) if gel else None
 
 
 def _finger(episode: Episode, finger: str) -> dict[str, Any]:
