@@ -278,7 +278,7 @@ def test_nothing_is_served_without_the_addresses_secret(served):
 
 def test_refusals(root, served, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    assert "is not empty" in neo("view", root, "--out", tmp_path)[1]["error"]
+    assert "already holds files" in neo("view", root, "--out", tmp_path)[1]["error"]
     assert "has no meta/info.json" in neo("view", tmp_path)[1]["error"]
     assert "another --port" in neo("view", root, "--port", httpx.URL(served).port)[1]["error"]
     assert "'ur5e'" in neo("view", root, "--arm", "ur5", "--out", tmp_path / "new")[1]["error"]

@@ -169,5 +169,15 @@ def read_json(path: Path) -> Any:
         raise NeoError(f"{path}: not valid JSON ({error}); restore it from a copy") from None
 
 
+def as_text(name: object) -> str:
+    """For JSON: a file name or an argument may hold bytes that are not UTF-8."""
+    return str(name).encode(errors="replace").decode()
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise NeoError(f"{out}: already holds files; name a new or empty folder")
+
+
 def json_bytes(content: Any) -> bytes:
     return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"

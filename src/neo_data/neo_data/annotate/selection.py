@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from neo_core.errors import NeoError
 from neo_core.schema import suggest
 from neo_data.annotate.template import tidy
-from neo_data.reading.catalog import Catalog, read_parquet
+from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode
 
 
@@ -14,15 +14,10 @@ def by_task(
     catalog: Catalog, task: str | None = None, indices: Iterable[int] | None = None
 ) -> dict[str, list[Episode]]:
     places = range(len(catalog)) if indices is None else sorted({*map(catalog.place, indices)})
-    # From the episode table, so that no episode's rows are read before their turn.
-    listed = {
-        row["episode_index"]: row["tasks"]
-        for path in catalog.table_files
-        for row in read_parquet(path, ["episode_index", "tasks"]).to_pylist()
-    }
+    listed = catalog.episode_tasks()
     groups: dict[str, list[Episode]] = defaultdict(list)
     for episode in (Episode(catalog, place) for place in places):
-        texts = listed[episode.index] or []
+        texts = listed[episode.index]
         groups[tidy(texts[0] if len(texts) == 1 else episode.task)].append(episode)
     if task is None:
         return dict(groups)

@@ -8,19 +8,18 @@ from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.poses import Array
+from neo_core.rig import HANDS
 from neo_data.layout import FRESH, WRENCH
 from neo_data.reading.actions import POSE_SIZE
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys
 
-SIDES = ("left", "right")
 Flags = NDArray[np.bool_]
 
 # Turning counts as the travel of a point this far from the tool's origin.
 _LEVER_M = 0.07
 # A wider gripper is in other units than metres, and is read as one of the usual stroke.
 _WIDEST_M, _USUAL_STROKE_M = 0.3, 0.08
-_FIELDS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def read_hands(episode: Episode, moves: Mapping[str, str] | None = None) -> list
     vectors = episode[key := pose_key(episode.catalog)].astype(float)
     parts = np.split(vectors, vectors.shape[1] // POSE_SIZE, axis=1)
     names = episode.catalog.features[key].get("names")
-    sides = SIDES[1:] if len(parts) == 1 and "right_x" in (names or ()) else SIDES
+    sides = HANDS[1:] if len(parts) == 1 and "right_x" in (names or ()) else HANDS
     by_side = dict(zip(sides, parts, strict=False))
     return [_hand(episode, side, by_side, moves or {}) for side in by_side]
 
@@ -70,7 +69,7 @@ def _hand(episode: Episode, side: str, vectors: dict[str, Array], moves: Mapping
     path[:, 3:] *= _LEVER_M
     if width.max() > _WIDEST_M:
         width *= _USUAL_STROKE_M / width.max()
-    forces = [_net_force(episode, source(f"tactile_{finger}")) for finger in SIDES]
+    forces = [_net_force(episode, source(f"tactile_{finger}")) for finger in HANDS]
     felt = [force for force in forces if force is not None]
     return Hand(side, episode.catalog.fps, path, width, np.stack(felt, 1) if felt else None)
 
@@ -95,13 +94,7 @@ def _net_force(episode: Episode, stream: str) -> Array | None:
     if WRENCH + name in episode.catalog.features:
         force = episode[WRENCH + name][:, :3].astype(float)
     elif name in episode.catalog.force_units:
-        force, valid = np.zeros((len(episode), 3)), valid.copy()
-        for start in range(0, len(episode), _FIELDS_AT_ONCE):
-            rows = np.arange(start, min(start + _FIELDS_AT_ONCE, len(episode)))
-            fields = episode.fields(name, rows)
-            cells = fields.force.reshape(len(rows), -1, 3)
-            force[rows] = np.ones(cells.shape[1], np.float32) @ cells
-            valid[rows] &= fields.valid
+        force = episode.net_force(name)
     else:
         return None
     valid = valid & np.isfinite(force).all(axis=1)

@@ -18,6 +18,7 @@ from neo_core.sensor import SensorProfile
 from neo_data.bags.find import name_order
 from neo_data.exchange.collector import METADATA, RawEpisode
 from neo_data.exchange.importing import Options, draft_of
+from neo_data.layout import as_text
 from neo_data.writing import DatasetWriter, Draft
 
 Result = dict[str, Any]
@@ -130,7 +131,7 @@ def _add(writer: DatasetWriter, name: Path, digest: str, draft: Draft | None) ->
     if draft is None or digest in writer.sources:
         index = writer.sources.index(digest)
         return _result(name, "present", f"already episode {index}", episode_index=index)
-    path = str(name.absolute()).encode(errors="replace").decode()
+    path = as_text(name.absolute())
     draft.record["source"] = {"path": path, "hash": digest}
     index, findings = writer.add(draft), draft.record["findings"]
     message = f"episode {index}, {len(draft)} frames" + f", {len(findings)} findings" * bool(

@@ -16,7 +16,7 @@ from neo_data.convert import following
 from neo_data.convert.memo import recalled
 from neo_data.convert.run import Result
 from neo_data.edit.labels import write_records
-from neo_data.layout import Layout, read_json
+from neo_data.layout import Layout, as_text, read_json
 from neo_data.quality.files import stamp
 from neo_data.reading.catalog import Catalog, read_parquet
 from neo_data.reading.episode import Episode
@@ -27,7 +27,6 @@ from neo_data.writing.writer import read_sources
 
 # Hidden names, which no search for bags enters. They are removed, so no user's may look like them.
 _ARRIVING, _LEAVING = ".{}.neo-arriving", ".{}.neo-leaving"
-_FIELDS_AT_ONCE = 256
 
 
 class Archive:
@@ -106,7 +105,7 @@ class Archive:
                 raise NeoError("its episode was deleted just now")
             following.update_marks(writer, index := writer.sources.index(digest), bag)
             record = read_json(self._layout.record(index))
-            record["source"]["archived"] = str(target).encode(errors="replace").decode()
+            record["source"]["archived"] = as_text(target)
             write_records(writer, {index: record})
 
 
@@ -134,8 +133,7 @@ def read_back(episode: Episode, digest: str) -> None:
         if not is_same or sum(1 for _ in Cursor().frames(window, count)) != count:
             raise NeoError(f"{window.path}: is not the video that was written")
     for finger in catalog.force_units:
-        for start in range(0, count, _FIELDS_AT_ONCE):
-            episode.fields(finger, range(start, min(start + _FIELDS_AT_ONCE, count)))
+        episode.net_force(finger)
 
 
 def move_safely(source: Path, target: Path) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from neo_data.convert.engines import Built, Job, follow_parent, run_job
+from neo_data.convert.engines import DIED_TWICE, Built, Job, follow_parent, run_job
 
 
 def lower_priority() -> None:
@@ -55,4 +55,4 @@ class Worker:
                 return self._pool.submit(run_job, job, self._threads).result()
             except BrokenProcessPool:
                 self.__exit__()
-        return Built(error="its worker died twice; check the memory, or try --jobs 1")
+        return Built(error=DIED_TWICE)

@@ -21,7 +21,7 @@ from neo_data.convert.episode import (
 )
 from neo_data.convert.footage import film
 from neo_data.convert.scan import scanned
-from neo_data.layout import Layout, read_json
+from neo_data.layout import Layout, as_text, read_json
 from neo_data.writing import Draft
 from neo_data.writing.deleted import read_deleted
 from neo_data.writing.lerobot import read_rows
@@ -59,18 +59,13 @@ def build(
         film(bag, episode.cameras, threads, advance)
         scan.findings += losses(bag, take, scan)
         draft.record.update(
-            source={"path": _text(str(bag.path.absolute())), "hash": bag.digest},
-            task=_text(task),
+            source={"path": as_text(bag.path.absolute()), "hash": bag.digest},
+            task=as_text(task),
             labels=take.labels if take else {},
             report=report_of(scan),
         )
         episode.finish()
     return draft
-
-
-def _text(name: str) -> str:
-    """A file name or an argument may hold bytes that are not UTF-8."""
-    return name.encode(errors="replace").decode()
 
 
 def _with_sensor(rig: Rig, sensor: SensorProfile | None) -> Rig:

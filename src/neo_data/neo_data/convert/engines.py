@@ -30,6 +30,7 @@ T = TypeVar("T")
 Advance = Callable[[float], None]
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DIED_TWICE = "its worker died twice; check the memory, or try --jobs 1"
 # Beyond this, threads wait for Python's lock and for the first pass, and processes do better.
 _THREADS_PER_PROCESS = 4
 
@@ -125,7 +126,7 @@ def in_processes(
             try:
                 yield from _in_pool(work, jobs[done : done + 1], 1)
             except BrokenProcessPool:
-                yield lost("its worker died twice; check the memory, or try --jobs 1")
+                yield lost(DIED_TWICE)
             done += 1
 
 

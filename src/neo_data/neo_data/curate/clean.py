@@ -16,7 +16,7 @@ from neo_data.curate.copying import Copy, NoForceError
 from neo_data.curate.loading import Loader
 from neo_data.curate.memory import stamp_of
 from neo_data.curate.report import Judgement, Report
-from neo_data.layout import Layout, read_json
+from neo_data.layout import Layout, read_json, require_empty
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode
 from neo_data.writing import DatasetWriter
@@ -42,8 +42,7 @@ def check_writable(catalog: Catalog, out: Path) -> None:
         raise NeoError(
             f"{out}: lies in the dataset, which must stay as it is; name a folder outside"
         )
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise NeoError(f"{out}: already holds files; name a new or empty folder")
+    require_empty(out)
     if catalog.fps != FPS:
         raise NeoError(f"{catalog.root}: has {catalog.fps} fps, and NeoData {FPS}; {_REMEDY}")
     for key, feature in catalog.features.items():

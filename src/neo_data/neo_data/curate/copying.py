@@ -20,7 +20,7 @@ from neo_data.curate.take import moved_notes
 from neo_data.exchange.forces import EpisodeFrames, fields_of
 from neo_data.exchange.importing import Picked, encode
 from neo_data.fields import FieldFile
-from neo_data.layout import FRESH, WRENCH, read_json
+from neo_data.layout import FRESH, WRENCH, as_text, read_json
 from neo_data.quality import frames, tracks
 from neo_data.reading.episode import Episode
 from neo_data.writing import Draft, Force, Video
@@ -210,9 +210,7 @@ class Copy:
                 }
         if self._remade or referenced(record):
             record["reference_gels"] = {}
-        record["curation"] = {
-            "dataset": str(self._catalog.root).encode(errors="replace").decode()
-        } | judgement.as_dict()
+        record["curation"] = {"dataset": as_text(self._catalog.root)} | judgement.as_dict()
         return record
 
     def _notes(self) -> Iterator[dict[str, Any]]:

@@ -32,7 +32,7 @@ from neo_data.layout import (
 from neo_data.reading.catalog import read_parquet
 from neo_data.writing import DatasetWriter, lerobot
 from neo_data.writing.stats import describe, describe_steps
-from neo_data.writing.totals import Episode, Totals
+from neo_data.writing.totals import Episode, Totals, read_episode
 
 
 class Arrangement:
@@ -175,13 +175,9 @@ class Arrangement:
         return totals.stats(count - 1, self._load(count - 1))
 
     def _load(self, index: int) -> Episode:
-        entry, holder = (
-            self._new[index],
-            self.change.staged if index in self._rows else self._layout,
-        )
-        histograms = read_json(entry.home.histograms(entry.index))
-        rows = lerobot.read_rows(holder.data(index))
-        return rows, {key: np.array(counts) for key, counts in histograms.items()}
+        entry = self._new[index]
+        holder = self.change.staged if index in self._rows else self._layout
+        return read_episode(holder.data(index), entry.home.histograms(entry.index))
 
 
 def _task_order(tasks: list[str], old: Sequence[Entry], new: Sequence[Entry]) -> list[str]:

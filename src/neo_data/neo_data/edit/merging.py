@@ -10,7 +10,7 @@ from neo_data.action_order import check_action_order
 from neo_data.annotate.template import Shelf
 from neo_data.edit.arranging import Arrangement
 from neo_data.edit.entries import Entry, entries_of, misfit, noted
-from neo_data.layout import read_json
+from neo_data.layout import as_text, read_json
 from neo_data.reading.catalog import Catalog
 from neo_data.writing import DatasetWriter
 from neo_data.writing.change import Change
@@ -63,7 +63,7 @@ def merge(writer: DatasetWriter, sources: Sequence[Catalog]) -> Counter[str]:
 
 
 def _with_origin(entry: Entry) -> Entry:
-    name = entry.home.root.name.encode(errors="replace").decode()
+    name = as_text(entry.home.root.name)
     record = read_json(entry.home.record(entry.index))
     return replace(entry, record=noted(record, dataset=name, episode_index=entry.index))
 

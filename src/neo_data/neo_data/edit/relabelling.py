@@ -10,7 +10,7 @@ from neo_data.annotate.template import Shelf, tidy
 from neo_data.edit.arranging import Arrangement
 from neo_data.edit.entries import Entry, Record, entries_of, noted
 from neo_data.edit.labels import with_labels, write_records
-from neo_data.layout import read_json
+from neo_data.layout import as_text, read_json
 from neo_data.writing import DatasetWriter
 
 MAX_TEXT = 1000
@@ -43,7 +43,7 @@ def relabel(
 
 
 def _checked(name: str, text: str, may_be_empty: bool = False) -> str:
-    text = text.strip().encode(errors="replace").decode()
+    text = as_text(text.strip())
     if len(text) > MAX_TEXT or not (text or may_be_empty):
         raise NeoError(f"{name} has {len(text)} characters; give from 1 to {MAX_TEXT}")
     return text

@@ -11,7 +11,7 @@ import numpy as np
 
 from neo_core.command import progress
 from neo_core.errors import NeoError
-from neo_data.layout import Layout, json_bytes
+from neo_data.layout import Layout, json_bytes, require_empty
 from neo_data.reading.catalog import Catalog, read_parquet
 from neo_data.reading.episode import Episode, read_stats
 from neo_observe.keys import ACTION
@@ -22,8 +22,7 @@ Format = Callable[[Catalog, Iterable[Entry], Layout], None]
 
 
 def export(catalog: Catalog, out: Path, write: Format) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise NeoError(f"{out}: already holds files; name a new or empty folder")
+    require_empty(out)
     if not len(catalog) or not np.array_equal(catalog.indices, np.arange(len(catalog))):
         raise NeoError(f"{catalog.root}: has no episode 0, or lacks later ones; export a whole one")
     out = out.resolve()

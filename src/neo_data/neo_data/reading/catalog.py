@@ -86,6 +86,11 @@ class Catalog:
         text = "task" if "task" in table.column_names else "__index_level_0__"
         return dict(zip(table["task_index"].to_pylist(), table[text].to_pylist(), strict=True))
 
+    def episode_tasks(self) -> dict[int, list[str]]:
+        """By episode index. From the episode table, so that no episode's rows are read."""
+        tables = (read_parquet(path, ["episode_index", "tasks"]) for path in self.table_files)
+        return {row["episode_index"]: row["tasks"] or [] for it in tables for row in it.to_pylist()}
+
     def _file(self, pattern: str, prefix: str, place: int, **names: str) -> Path:
         self.check_current(place)
         numbers = {n: self._columns[f"{prefix}/{n}"][place] for n in ("chunk_index", "file_index")}

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 Frames = Sequence[int] | NDArray[np.int64]
 
+_FIELDS_AT_ONCE = 256
 _cursors: Cache[Cursor] = Cache(4096)
 _fields: Cache[FieldFile] = Cache(1024)
 _documents: Cache[Any] = Cache(1024)
@@ -166,6 +167,17 @@ class Episode:
             raise NeoError(f"{path}: {len(file)} fields for {len(self)} rows; compute them again")
         fields = file.read(self._rows(frames))
         return _resized(fields, size) if size and size != file.shape[::-1] else fields
+
+    def net_force(self, finger: str) -> NDArray[np.float64]:
+        """(rows, 3): the sum of each channel of a finger's fields. NaN where one is invalid."""
+        net = np.empty((len(self), 3))
+        for start in range(0, len(self), _FIELDS_AT_ONCE):
+            some = range(start, min(start + _FIELDS_AT_ONCE, len(self)))
+            fields = self.fields(finger, some)
+            cells = fields.force.reshape(len(some), -1, 3)
+            sums = np.ones(cells.shape[1], np.float32) @ cells
+            net[some] = np.where(fields.valid[:, None], sums, np.nan)
+        return net
 
     def relative_actions(self, k: int) -> actions.Vectors:
         """(P_t⁻¹·P_t+k, g_t+k) for every row t. Past the end, the last row stands in.

@@ -24,7 +24,6 @@ from neo_force.scale import RAMP_RGB, Scale, levels
 
 # Fields travel in chunks of so many frames, as the scrubber reaches them.
 CHUNK_FRAMES = 30
-_SUM_FRAMES = 512
 
 
 @contextmanager
@@ -90,7 +89,7 @@ def _profile(episode: Episode, finger: str, about: dict[str, Any]) -> SensorProf
     """Fields from a bag were made with its rig's profile, and those from video carry their gel."""
     in_rig = sensor(episode.record, stream_of(f"{finger}_tactile")) or {}
     gel = (in_rig | about if in_rig.get("name") == about.get("sensor") else about).get("gel")
-    return SensorProfile(name=about["sensor"], gel=gel) if gel else None
+    return SensorProfile.model_validate({"name": about["sensor"], "gel": gel}) if gel else None
 
 
 def _finger(episode: Episode, finger: str) -> dict[str, Any]:
@@ -125,13 +124,7 @@ def net_forces(episode: Episode) -> list[dict[str, Any]]:
     """For each finger, the pressure and the size of the shear, with gaps at invalid frames."""
     result = []
     for finger in episode.catalog.force_units:
-        net = np.empty((len(episode), 3))
-        for start in range(0, len(episode), _SUM_FRAMES):
-            rows = range(start, min(start + _SUM_FRAMES, len(episode)))
-            fields = episode.fields(finger, rows)
-            cells = fields.force.reshape(len(rows), -1, 3)
-            sums = np.ones(cells.shape[1], np.float32) @ cells
-            net[rows] = np.where(fields.valid[:, None], sums, np.nan)
+        net = episode.net_force(finger)
         shear = np.hypot(net[:, 0], net[:, 1])
         result.append({"pressure": _plotted(net[:, 2], 3), "shear": _plotted(shear, 3)})
     return result

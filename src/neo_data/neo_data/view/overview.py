@@ -9,7 +9,7 @@ from neo_core.errors import NeoError
 from neo_data.curate.findings import Finding
 from neo_data.curate.report import Report
 from neo_data.layout import read_json
-from neo_data.reading.catalog import Catalog, read_parquet
+from neo_data.reading.catalog import Catalog
 
 LABELS = ("scene", "objects", "operator", "outcome")
 
@@ -19,17 +19,13 @@ def overview(catalogs: Sequence[Catalog]) -> dict[str, Any]:
 
 
 def _dataset(catalog: Catalog) -> dict[str, Any]:
-    tasks: dict[int, list[str] | None] = {}
-    for path in catalog.table_files:
-        table = read_parquet(path, ["episode_index", "tasks"]).to_pydict()
-        tasks |= dict(zip(table["episode_index"], table["tasks"], strict=True))
-    indices = catalog.indices.tolist()
+    indices, tasks = catalog.indices.tolist(), catalog.episode_tasks()
     return {
         "name": catalog.root.name,
         "embodiment": str(catalog.info.get("robot_type") or "unknown"),
         "indices": indices,
         "durations_s": (catalog.lengths / catalog.fps).round(2).tolist(),
-        "tasks": ["; ".join(tasks[index] or ()) for index in indices],
+        "tasks": ["; ".join(tasks[index]) for index in indices],
     }
 
 

@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 
 from neo_core.command import progress
 from neo_core.errors import NeoError
+from neo_data.layout import require_empty
 from neo_data.reading.catalog import Catalog
 from neo_data.view.site import PAGE, Site
 
 
 def save(catalogs: Sequence[Catalog], arm: str | None, out: Path) -> Path:
     """Returns the page to open."""
-    if out.exists() and any(out.iterdir()):
-        raise NeoError(f"{out}: is not empty; name a new folder for the report")
+    require_empty(out)
     site = Site(catalogs, arm)
     site.wait_for_verdicts()
     out.absolute().parent.mkdir(parents=True, exist_ok=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from neo_data import layout
+from neo_data.reading.catalog import read_parquet
 from neo_data.writing.stats import Stats
 from neo_observe.keys import FPS
 
@@ -78,14 +78,8 @@ def rows_table(arrays: Arrays) -> pa.Table:
     return pa.table({key: column(values) for key, values in arrays.items()})
 
 
-def read_table(path: Path) -> pa.Table:
-    # Unlike `pq.read_table`, this loads no dataset machinery and starts no threads.
-    with pq.ParquetFile(path) as file:
-        return file.read(use_threads=False)
-
-
 def read_rows(path: Path) -> Arrays:
-    return as_arrays(read_table(path))
+    return as_arrays(read_parquet(path))
 
 
 def as_arrays(table: pa.Table) -> Arrays:

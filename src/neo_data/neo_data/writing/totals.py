@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.schema import write_atomically
-from neo_data.layout import MAX_EPISODES
+from neo_data.layout import MAX_EPISODES, read_json
+from neo_data.writing.lerobot import read_rows
 from neo_data.writing.stats import SHARES, Stats, describe_colours, describe_steps, summary
 
 Episode = tuple[Mapping[str, NDArray[Any]], Mapping[str, NDArray[np.int64]]]
@@ -24,6 +25,10 @@ Episode = tuple[Mapping[str, NDArray[Any]], Mapping[str, NDArray[np.int64]]]
 _FAN = 8
 _LONGEST = _FAN**4
 _PROBES = np.arange(1, 17)
+
+
+def read_episode(rows: Path, histograms: Path) -> Episode:
+    return read_rows(rows), {key: np.array(it) for key, it in read_json(histograms).items()}
 
 
 @dataclass(frozen=True)

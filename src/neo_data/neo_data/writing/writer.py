@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 
 from neo_core.errors import NeoError
@@ -22,13 +21,14 @@ from neo_data.layout import (
     read_json,
 )
 from neo_data.quality.files import stamp
+from neo_data.reading.catalog import read_parquet
 from neo_data.writing import lerobot
 from neo_data.writing.change import Change
 from neo_data.writing.deleted import Deleted, read_deleted
 from neo_data.writing.draft import Draft
 from neo_data.writing.editing import editing, settled_info
 from neo_data.writing.stats import describe_episode
-from neo_data.writing.totals import Episode, Totals
+from neo_data.writing.totals import Episode, Totals, read_episode
 
 
 def read_sources(layout: Layout) -> list[str]:
@@ -117,10 +117,10 @@ class DatasetWriter:
         row = lerobot.episode_row(rows, task, [*histograms], describe_episode(rows, histograms))
         table = pa.Table.from_pylist([row])
         if earlier := episode % EPISODES_PER_TABLE:
-            old = lerobot.read_table(self.layout.episode_table(episode)).slice(0, earlier)
+            old = read_parquet(self.layout.episode_table(episode)).slice(0, earlier)
             table = pa.concat_tables([old, table], promote_options="default").combine_chunks()
         change.write_episodes(episode, table)
-        totals = Totals(self._sorted, lambda index: _episode(index, self.layout))
+        totals = Totals(self._sorted, lambda index: self._stored(index, self.layout))
         change.write_numbers(new.stats, totals.stats(episode, (rows, histograms)))
         self._commit(change, draft, episode + 1, self.frames + len(draft), len(tasks))
         self.sources.append(chunk[-1])
@@ -172,7 +172,7 @@ class DatasetWriter:
         if not self._language:
             return table
         is_new = episode == len(self.sources)
-        old = lerobot.read_table(self.layout.data(episode - is_new))
+        old = read_parquet(self.layout.data(episode - is_new))
         for key in self._language:
             column = pa.array([[]] * len(table), old[key].type) if is_new else old[key]
             table = table.append_column(key, column)
@@ -182,7 +182,7 @@ class DatasetWriter:
         """Once these episodes' new rows are staged."""
 
         def load(episode: int) -> Episode:
-            return _episode(episode, self.layout, change.staged if episode in episodes else None)
+            return self._stored(episode, change.staged if episode in episodes else self.layout)
 
         count, tasks = len(self.sources), self._tasks()
         for first in {episode - episode % EPISODES_PER_TABLE for episode in episodes}:
@@ -202,8 +202,11 @@ class DatasetWriter:
         change.write_json(change.staged.info, info)
         change.commit()
 
+    def _stored(self, episode: int, holder: Layout) -> Episode:
+        return read_episode(holder.data(episode), self.layout.histograms(episode))
+
     def _tasks(self) -> list[str]:
-        return lerobot.read_table(self.layout.tasks)["task"].to_pylist() if self.sources else []
+        return read_parquet(self.layout.tasks)["task"].to_pylist() if self.sources else []
 
     def _tidy(self) -> None:
         """A writer that added nothing to a new dataset leaves nothing."""
@@ -211,9 +214,3 @@ class DatasetWriter:
             shutil.rmtree(self.layout.work, ignore_errors=True)
             with suppress(OSError):
                 self.layout.root.rmdir()
-
-
-def _episode(episode: int, dataset: Layout, staged: Layout | None = None) -> Episode:
-    histograms = read_json(dataset.histograms(episode))
-    rows = lerobot.read_rows((staged or dataset).data(episode))
-    return rows, {key: np.array(counts) for key, counts in histograms.items()}
