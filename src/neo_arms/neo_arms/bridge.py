@@ -16,7 +16,7 @@ from neo_arms.grip import Grip
 from neo_arms.kinematics import Kinematics
 from neo_arms.limiter import Limiter
 from neo_arms.senses import Senses
-from neo_arms.status import ASKED_FOR, POLICY, Limit, Mode, Standing, Status, Stop, kind_of
+from neo_arms.status import ASKED_FOR, ENABLED, POLICY, Limit, Mode, Standing, Status, Stop, kind_of
 from neo_arms.targets import Origin, RejectedError, Targets, check_gripper
 from neo_core.errors import NeoError
 from neo_core.poses import Array, to_vector
@@ -80,7 +80,7 @@ class Bridge:
 
     @property
     def enabled(self) -> bool:
-        return self.mode in ("ready", "approaching", "following")
+        return self.mode in ENABLED
 
     @property
     def easing_off(self) -> bool:

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 Mode = Literal["disabled", "ready", "approaching", "following", "homing", "stopping"]
+# The modes in which it takes targets.
+ENABLED = ("ready", "approaching", "following")
 # Why an arm was last disabled.
 Cause = Literal[
     "",
@@ -95,8 +97,7 @@ class Status(BaseModel):
 
     @property
     def enabled(self) -> bool:
-        """Whether it takes targets."""
-        return self.mode in ("ready", "approaching", "following")
+        return self.mode in ENABLED
 
     def describe(self) -> str:
         notes = [self.reason, self.owner and f"owned by {self.owner}", self.limited]

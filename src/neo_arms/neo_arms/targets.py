@@ -1,7 +1,7 @@
 """From one source's targets to joint goals. What fails a check here goes no further."""
 
 from collections.abc import Sequence
-from math import acos, dist, hypot, inf, isfinite
+from math import dist, hypot, inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from neo_arms import ik
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
 from neo_arms.status import WORKSPACE, Limit
-from neo_core.poses import Array
+from neo_core.poses import Array, gap
 
 WORLD = "world"
 # A target may differ from the last by a fixed step, plus a brisk hand's travel in between.
@@ -98,8 +98,7 @@ class Targets:
             raise RejectedError("invalid", "a pose target is NaN, or its quaternion is no rotation")
         pose = pin.XYZQUATToSE3(np.array(xyz_xyzw) / [1, 1, 1, *[length] * 4]).homogeneous
         if (last := self._last_like(pose)) is not None:
-            step_m = dist(pose[:3, 3], last[:3, 3])
-            turn = acos(min(max((float((pose[:3, :3] * last[:3, :3]).sum()) - 1) / 2, -1), 1))
+            step_m, turn = gap(pose, last)
             if (
                 step_m > _JUMP_M + _BRISK_M_S * self._interval_s
                 or turn > _JUMP_RAD + _BRISK_RAD_S * self._interval_s

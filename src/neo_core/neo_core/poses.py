@@ -1,5 +1,6 @@
 """Rigid poses as 4×4 matrices, batched over any leading axes."""
 
+from math import acos, dist
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -33,6 +34,12 @@ def from_quat(xyz: ArrayLike, quat_xyzw: ArrayLike) -> Array:
     return from_parts(xyz, rotation.reshape(*quat.shape[:-1], 3, 3))
 
 
+def from_xyz_xyzw(values: ArrayLike) -> Array:
+    """From seven values: a position, and then a quaternion."""
+    values = np.asarray(values, float)
+    return from_quat(values[..., :3], values[..., 3:])
+
+
 def to_quat(pose: Array) -> tuple[Array, Array]:
     """Position, and quaternion in xyzw order."""
     quat = _rotations().from_matrix(pose[..., :3, :3].reshape(-1, 3, 3)).as_quat()
@@ -53,6 +60,12 @@ def _turn(start: Array, end: Array) -> Array:
 
 def angle_between(start: Array, end: Array) -> Array:
     return np.linalg.norm(_turn(start, end), axis=-1)
+
+
+def gap(pose: Array, other: Array) -> tuple[float, float]:
+    """Metres and radians between two single poses, quickly enough for a control loop."""
+    cosine = (np.vdot(pose[:3, :3], other[:3, :3]) - 1) / 2
+    return dist(pose[:3, 3], other[:3, 3]), acos(min(max(cosine, -1), 1))
 
 
 def interpolate(start: Array, end: Array, fraction: ArrayLike) -> Array:

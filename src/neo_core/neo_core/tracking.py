@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from neo_core.drivers import Fault
-from neo_core.poses import Array, Transform, from_quat, to_quat
+from neo_core.poses import Array, Transform, from_xyz_xyzw, to_quat
 
 # A step is a jump if no hand could make it: more than the noise, plus a speed for the time it took.
 _NOISE_M, _SPEED_M_S = 0.015, 3.0
@@ -54,13 +54,9 @@ def _jumps(before: Sequence[float], after: Sequence[float], seconds: float) -> b
     )
 
 
-def matrices(poses: Array) -> Array:
-    return from_quat(poses[..., :3], poses[..., 3:])
-
-
 def tool_poses(tracker_poses: Array, tracker_to_tool: Transform) -> Array:
     """Both as `x y z qx qy qz qw`, over any leading axes."""
-    return np.concatenate(to_quat(matrices(tracker_poses) @ tracker_to_tool.matrix), axis=-1)
+    return np.concatenate(to_quat(from_xyz_xyzw(tracker_poses) @ tracker_to_tool.matrix), axis=-1)
 
 
 def judge(offsets_ns: Sequence[int], poses: Array) -> list[Fault | None]:

@@ -52,22 +52,19 @@ def signal(rig: Rig, stream: Stream, links: Iterable[Link], times_ns: Times) -> 
     for part, inverted, track in links:
         stamps_ns = track.stamps_ns()
         if part.static:
-            value = _matrices(track.values(np.array([len(stamps_ns) - 1])))
+            value = poses.from_xyz_xyzw(track.values(np.array([len(stamps_ns) - 1])))
         else:
             picks = pick(stamps_ns, times_ns, is_image=False)
             fresh &= picks.covered
             capture_ns = np.minimum(capture_ns, stamps_ns[picks.nearest])
             start, end = track.values(picks.before), track.values(picks.after)
             if isinstance(source, Pose):
-                value = poses.interpolate(_matrices(start), _matrices(end), picks.fraction)
+                start, end = poses.from_xyz_xyzw(start), poses.from_xyz_xyzw(end)
+                value = poses.interpolate(start, end, picks.fraction)
             else:
                 value = start + (end - start) * picks.fraction[:, None]
         values.append(poses.inverse(value) if inverted else value)
     return Signal(_joined(rig, stream, values), fresh, capture_ns)
-
-
-def _matrices(values: Array) -> Array:
-    return poses.from_quat(values[:, :3], values[:, 3:])
 
 
 def _joined(rig: Rig, stream: Stream, values: list[Array]) -> Array:

@@ -12,6 +12,7 @@ from neo_arms.description import setup_of
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
 from neo_arms.lease import ArmLink
+from neo_arms.stiffness import TOUCH_N
 from neo_core.errors import NeoError
 from neo_core.poses import Array
 from neo_core.rig import Rig
@@ -20,8 +21,6 @@ from neo_teleop.demonstration import Demonstration, check
 # Of what the bridge allows, so that it has some left for catching up.
 _SPEED_SHARE, _ACCELERATION_SHARE = 0.8, 0.5
 _EASING_ROWS = 9
-# Less than this is a gel's noise, and not a grasp.
-_TOUCH_N = 0.2
 _AHEAD_S, _AHEAD_M = 0.5, 0.015
 # Between the tool that the bridge reports and that of the rig's own kinematics.
 _SAME_RIG = 0.005
@@ -110,9 +109,9 @@ def _anticipated(squeezes_n: Array, widths_m: Array, fps: float) -> Array:
     near = widths_m - coming(widths_m).min(1) < _AHEAD_M
     soon_n = coming(squeezes_n).max(1)
     # The lighter the force, the slower the fingers close, so they come in with that of the grasp.
-    approaching = (squeezes_n < _TOUCH_N) & (soon_n >= _TOUCH_N)
+    approaching = (squeezes_n < TOUCH_N) & (soon_n >= TOUCH_N)
     wanted_n = np.where(near, np.where(approaching, coming(soon_n).max(1), soon_n), squeezes_n)
-    return np.where(wanted_n >= _TOUCH_N, wanted_n, 0)
+    return np.where(wanted_n >= TOUCH_N, wanted_n, 0)
 
 
 def timetable(plans: list[Plan], fps: float, speed: float) -> Array:

@@ -1,7 +1,5 @@
 """How each kind of input becomes targets, from the moment at which the arm is taken."""
 
-from math import acos, dist
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -117,17 +115,12 @@ def _near(target: Array, last: Array, sent: Array) -> Array:
 
     It may stay as far ahead as the last one is, which is where a braking arm will stop.
     """
-    (ahead_m, ahead_rad), (last_m, last_rad) = _lead(target, sent), _lead(last, sent)
+    (ahead_m, ahead_rad), (last_m, last_rad) = poses.gap(target, sent), poses.gap(last, sent)
     most_m, most_rad = max(_LEAD_M, last_m), max(_LEAD_RAD, last_rad)
     xyz = sent[:3, 3] + (target[:3, 3] - sent[:3, 3]) * most_m / max(ahead_m, most_m)
     if ahead_rad > most_rad:
         target = poses.interpolate(sent, target, most_rad / ahead_rad)
     return poses.from_parts(xyz, target[:3, :3])
-
-
-def _lead(target: Array, sent: Array) -> tuple[float, float]:
-    cosine = (np.vdot(sent[:3, :3], target[:3, :3]) - 1) / 2
-    return dist(target[:3, 3], sent[:3, 3]), acos(min(max(cosine, -1), 1))
 
 
 class Clutching(Steering):
@@ -166,7 +159,7 @@ class Clutching(Steering):
         arm.send_pose(self._target)
 
     def _pose(self) -> Array:
-        return poses.from_quat(self._motion[:3], self._motion[3:])
+        return poses.from_xyz_xyzw(self._motion)
 
 
 class Leading(Steering):

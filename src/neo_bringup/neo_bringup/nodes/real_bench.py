@@ -146,4 +146,4 @@ class LiveBench:
         if isinstance(message, JointState):
             joints = dict(zip(message.name, message.position, strict=True))
             return np.array([joints[name] for name in self._gauges[side].kinematics.names])
-        return poses.from_quat(*np.split(np.array(xyz_xyzw(message)), [3])) if message else None
+        return poses.from_xyz_xyzw(xyz_xyzw(message)) if message else None

@@ -5,10 +5,10 @@ The bridge keeps an arm from most of them, so a policy fails where it had to be 
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import degrees, dist, inf
+from math import degrees, inf
 from typing import NamedTuple
 
-from neo_core.poses import Array, angle_between
+from neo_core.poses import Array, gap
 from neo_eval.neoreal.repeats import Repeats
 from neo_eval.neoreal.results import Ending
 from neo_eval.neoreal.task import Limits
@@ -75,7 +75,7 @@ class _Arm:
             yield self._blockage(arm)
 
     def _blockage(self, arm: Reading) -> tuple[Verdict, float]:
-        gap_m, gap_rad = _gap(arm.pose, arm.target)
+        gap_m, gap_rad = gap(arm.pose, arm.target)
         short = f"stands {1000 * gap_m:.0f} mm and {degrees(gap_rad):.0f}° from its target"
         if arm.limited_by == "reach" and arm.dexterity_m < _SINGULAR_M:
             return Verdict("self_locking", f"at a singularity, the tool {short}"), _BLOCKED_S
@@ -88,12 +88,8 @@ class _Arm:
         return Verdict("stuck", f"the tool {short}"), self._limits.stuck_s
 
 
-def _gap(pose: Array, other: Array) -> tuple[float, float]:
-    return dist(pose[:3, 3], other[:3, 3]), float(angle_between(pose, other))
-
-
 def _apart(pose: Array, other: Array, metres: float, radians: float) -> bool:
-    gap_m, gap_rad = _gap(pose, other)
+    gap_m, gap_rad = gap(pose, other)
     return gap_m > metres or gap_rad > radians
 
 

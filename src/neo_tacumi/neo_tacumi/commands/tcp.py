@@ -12,8 +12,8 @@ from neo_core.command import Outcome, stderr
 from neo_core.devices import SurviveTracker
 from neo_core.errors import NeoError, naming
 from neo_core.logs import read_poses
-from neo_core.poses import Array, Transform, from_parts
-from neo_core.tracking import judge, matrices
+from neo_core.poses import Array, Transform, from_parts, from_xyz_xyzw
+from neo_core.tracking import judge
 from neo_tacumi import guide
 from neo_tacumi.hands import device_of
 from neo_tacumi.survive import require_libsurvive, track
@@ -85,7 +85,7 @@ def _fit_log(path: Path, fit: Callable[[Array], T]) -> T:
     with naming(path):
         if not len(good):
             raise NeoError("no row holds a valid rotation; expected 't x y z qx qy qz qw'")
-        return fit(matrices(good))
+        return fit(from_xyz_xyzw(good))
 
 
 def _guided(args: argparse.Namespace) -> Measured:
@@ -102,7 +102,7 @@ def _guided(args: argparse.Namespace) -> Measured:
             guide.ask(f"{instruction} Press Enter; it starts {GET_READY_S:g} s later.")
             time.sleep(GET_READY_S)
             stderr.print(f"Recording for {seconds:g} s.")
-            return fit(matrices(np.array(listener.record(seconds))))
+            return fit(from_xyz_xyzw(listener.record(seconds)))
 
         return guide.until_good(attempt)
 
