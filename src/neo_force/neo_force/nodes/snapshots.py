@@ -14,7 +14,7 @@ _PATIENCE_S = 20
 
 @contextmanager
 def snapshots(topic: str, network: str) -> Iterator[Callable[[], Gray]]:
-    """A function that returns a whole frame which arrived after it was called. All have one size."""
+    """A function that returns a whole frame which arrived after it was called."""
     with tool("calibrate_gel", network) as ros:
         decode = PictureDecoder()
         frames: list[Gray] = []
