@@ -1,9 +1,5 @@
 """Moving bags out of the way, once their episode has been read back."""
 
-import errno
-import filecmp
-import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +10,7 @@ from neo_data.bags import Bag, find_bags, metadata
 from neo_data.bags.find import folders_under
 from neo_data.convert import following
 from neo_data.convert.memo import recalled
+from neo_data.convert.moving import are_equal, move_safely, remove_leftovers, uncache
 from neo_data.convert.run import Result
 from neo_data.edit.labels import write_records
 from neo_data.layout import Layout, as_text, read_json
@@ -22,11 +19,7 @@ from neo_data.reading.catalog import Catalog, read_parquet
 from neo_data.reading.episode import Episode
 from neo_data.reading.video import Cursor
 from neo_data.writing import DatasetWriter
-from neo_data.writing.change import sync
 from neo_data.writing.writer import read_sources
-
-# Hidden names, which no search for bags enters. They are removed, so no user's may look like them.
-_ARRIVING, _LEAVING = ".{}.neo-arriving", ".{}.neo-leaving"
 
 
 class Archive:
@@ -46,8 +39,7 @@ class Archive:
         seen: set[Path] = set()
         for root in [root for root in self._searched if root.is_dir()]:
             for inner in folders_under(root, seen):
-                for left in inner.glob(_LEAVING.format("*")):
-                    _remove(left)
+                remove_leftovers(inner)
 
     def move(self, bag: Bag, result: Result) -> Result:
         """Only a bag that has an episode is moved."""
@@ -94,7 +86,7 @@ class Archive:
         path = path.resolve()
         root = next((root for root in self._searched if root in path.parents), path.parent)
         target = self._folder / path.relative_to(root)
-        if target == path or (target.exists() and not _are_equal(path, target)):
+        if target == path or (target.exists() and not are_equal(path, target)):
             raise NeoError(f"{target} exists already; rename one of them")
         return target
 
@@ -121,7 +113,7 @@ def read_back(episode: Episode, digest: str) -> None:
     catalog, layout, count = episode.catalog, episode.catalog.layout, len(episode)
     paths = layout.extras(episode.index, catalog.video_keys, catalog.force_units)
     for path in filter(Path.exists, [layout.data(episode.index), *paths]):
-        _uncache(path)
+        uncache(path)
     record = episode.record
     if record.get("source", {}).get("hash") != digest:
         raise NeoError(f"{layout.record(episode.index)}: missing, or another episode's")
@@ -134,67 +126,3 @@ def read_back(episode: Episode, digest: str) -> None:
             raise NeoError(f"{window.path}: is not the video that was written")
     for finger in catalog.force_units:
         episode.net_force(finger)
-
-
-def move_safely(source: Path, target: Path) -> None:
-    """At every moment, one of the two is whole. A target that exists must equal the source."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if not target.exists():
-        try:
-            source.rename(target)
-            return sync(target.parent)
-        except OSError as error:
-            if error.errno != errno.EXDEV:
-                raise
-        _copy(source, target)
-    for folder in (target.parent, target.parent.parent):
-        sync(folder)
-    _remove(leaving := source.with_name(_LEAVING.format(source.name)))
-    return _remove(source.rename(leaving))
-
-
-def _copy(source: Path, target: Path) -> None:
-    _remove(arriving := target.with_name(_ARRIVING.format(target.name)))
-    try:
-        for path in _contents(source):
-            copy = arriving / path.relative_to(source)
-            if path.is_dir():
-                copy.mkdir()
-            else:
-                shutil.copyfile(path, copy)
-        for path in _contents(arriving):
-            sync(path)
-            _uncache(path)
-        if not _are_equal(source, arriving):
-            raise NeoError(f"its copy in {target.parent} differs from it; check that drive")
-        arriving.rename(target)
-    finally:
-        _remove(arriving)
-
-
-def _contents(path: Path) -> list[Path]:
-    return [path, *sorted(path.rglob("*"))]
-
-
-def _are_equal(one: Path, other: Path) -> bool:
-    ours, theirs = _contents(one), _contents(other)
-    if [it.relative_to(one) for it in ours] != [it.relative_to(other) for it in theirs]:
-        return False
-    filecmp.clear_cache()
-    return all(
-        b.is_dir() if a.is_dir() else filecmp.cmp(a, b, shallow=False)
-        for a, b in zip(ours, theirs, strict=True)
-    )
-
-
-def _uncache(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
