@@ -110,3 +110,15 @@ def test_it_grows_and_merges_once_it_is_mended(old, tmp_path):
         opened[-1]
     assert neo(*convert, "--no-force")[0] == neo(*merge)[0] == 0
     check_files(tmp_path / "merged", 3)
+
+
+def test_an_episode_that_is_right_stays_so_whatever_its_rig_says(tmp_path):
+    bag, out = take(0, "abcdef", "abcdef").write(tmp_path / "take"), tmp_path / "out"
+    take(0, "fedcba", "abcdef").rig.save(rig := tmp_path / "rig.yaml")
+    assert neo("convert", bag, "--out", out)[0] == 0
+    assert neo("convert", bag, "--out", out, "--rig", rig, "--recompute-force")[0] == 0
+    check_files(out, 1)
+    # As NeoSim records an episode, which has a rig and no bag.
+    record = Dataset(out).episode(0).record
+    Layout(out).record(0).write_text(json.dumps({key: record[key] for key in ("rig", "task")}))
+    assert Dataset(out).episode(0).stored_order == []

@@ -21,7 +21,8 @@ REORDERED = "actions_reordered"
 
 def stored_order(record: Mapping[str, Any]) -> list[int]:
     """Where each value of an episode's action is stored. Empty if each is under its own name."""
-    if record.get(REORDERED):
+    # Only an episode from a bag has a report.
+    if record.get(REORDERED) or "report" not in record:
         return []
     order: list[int] = []
     for _, hand in sorted((record.get("rig") or {}).get("hands", {}).items()):
