@@ -10,6 +10,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from neo_core.errors import NeoError
+from neo_core.rig import Rig
 from neo_sim import seeds
 from neo_sim.env import TaskEnv
 from neo_sim.running import expert_of
@@ -118,3 +119,12 @@ sys.exit(main(["sim", "collect", "--task", "grasp_chip", "--jobs", "1", "--out",
     assert done.stderr.count("\n") == 1
     assert "the cameras need OpenGL through EGL" in done.stderr
     assert not (tmp_path / "never").exists()
+
+
+def test_joints_are_under_their_names_whatever_the_rigs_order():
+    data = Rig.load("fr3").dump()
+    data["hands"]["left"]["joint_states"]["names"].reverse()
+    env = TaskEnv("grasp_chip", Rig.parse(data, "test"), keys=["observation.state"])
+    state = env.reset(seed=0)[0]["observation.state"]
+    truth = [env.world.data.joint(f"left/{n}").qpos[0] for n in env.rig.hand("left").joint_names]
+    assert state[:7] == pytest.approx(truth, abs=1e-6)

@@ -14,7 +14,7 @@ from neo_data.reading.actions import ACTION, EEF_ACTION
 from neo_sim import seeds
 from neo_sim.physics.scene import RATE_HZ
 from neo_sim.sensing.observations import Observation, Observations, Size
-from neo_sim.sensing.rig import task_rig
+from neo_sim.sensing.rig import in_urdf_order, task_rig
 from neo_sim.sensing.sensors import Sensors, furnished
 from neo_sim.tasks.config import Task
 
@@ -52,7 +52,8 @@ class TaskEnv(gymnasium.Env[Observation, Mapping[str, Any]]):
         if action_key not in (ACTION, EEF_ACTION):
             raise NeoError(f"action_key is '{action_key}'; give '{ACTION}' or '{EEF_ACTION}'")
         self.task = task if isinstance(task, Task) else Task.load(task)
-        self.rig = task_rig(self.task, Rig.load(rig) if isinstance(rig, str | Path) else rig)
+        rig = Rig.load(rig) if isinstance(rig, str | Path) else rig
+        self.rig = in_urdf_order(task_rig(self.task, rig))
         self.render_mode, self._action_key = render_mode, action_key
         # Privileged: for experts and judges, never for a policy.
         self.world = furnished(self.task, self.rig)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from neo_arms.kinematics import Kinematics
 from neo_core.errors import NeoError
 from neo_core.rig import FINGERS, Rig
 from neo_sim.sensing.cameras import intrinsics
@@ -33,3 +34,13 @@ def task_rig(task: Task, rig: Rig | None = None) -> Rig:
             entry |= dict(zip(("width", "height"), nominal().image_px, strict=True))
             entry |= {"sensor": nominal(), "intrinsics": None, "rate_hz": 30}
     return Rig.parse(data, f"the simulated {rig.name}")
+
+
+def in_urdf_order(rig: Rig) -> Rig:
+    """With its joints named in the order in which the world gives and takes them."""
+    data = rig.dump()
+    for side, hand in data["hands"].items():
+        for part in (hand, hand.get("command", {})):
+            if "joint_states" in part:
+                part["joint_states"]["names"] = Kinematics.of(rig, side).names
+    return Rig.parse(data, f"rig {rig.name}")
