@@ -2,7 +2,7 @@
 
 import json
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, count
 
 import av
 import numpy as np
@@ -27,14 +27,21 @@ def hevc(path, size, closed=False):
         options["x265-params"] += ":frame-threads=1" + ":open-gop=0" * closed
         stream = file.add_stream("libx265", 30, options=options)
         stream.width, stream.height = size
+        order = count(-2)
+
+        def mux(packets):
+            for packet in packets:
+                # As x265 gives it, except that for a video of two frames it leaves any number.
+                packet.dts = next(order)
+                file.mux(packet)
 
         def add(rgb, key=False):
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
             frame.pict_type = av.video.frame.PictureType(int(key))
-            file.mux(stream.encode(frame))
+            mux(stream.encode(frame))
 
         yield add
-        file.mux(stream.encode())
+        mux(stream.encode())
 
 
 def robot_rows(index):
