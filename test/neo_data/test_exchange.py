@@ -1,7 +1,9 @@
+import gc
 import json
 import shutil
 import tarfile
 from functools import cache
+from pathlib import Path
 
 import av
 import numpy as np
@@ -12,6 +14,7 @@ from neo_core import poses
 from neo_core.sensor import SensorProfile
 from neo_data import Dataset
 from neo_data.exchange import forces, packed
+from neo_data.reading.video import VideoFile
 from neo_force.gel.contact import Press
 from neo_force.gel.indenters import sphere
 from neo_force.gel.simulator import GelSimulator
@@ -30,6 +33,7 @@ from support.foreign import (
 )
 
 FINGER = "left_wrist_left"
+OPEN_FILES = Path("/proc/self/fd")
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +107,28 @@ def test_an_export_that_cannot_be_made_leaves_nothing(tmp_path, theirs):
     assert "needs re-encoding" in result["error"]
     assert [path.name for path in tmp_path.iterdir()] == ["source"]
     assert "already holds" in neo("export", theirs, "--out", source, "--format", "v2.1")[1]["error"]
+
+
+def test_a_video_that_was_cut_since_it_was_written_is_not_exported(ours, tmp_path):
+    source = shutil.copytree(ours, tmp_path / "source")
+    episode = Dataset(source).episode(1)
+    path = episode.window(episode.catalog.video_keys[0]).path
+    path.write_bytes(path.read_bytes()[:-2000])
+    status, result = neo("export", source, "--out", tmp_path / "out", "--format", "v2.1")
+    assert status == 1
+    assert str(path) in result["error"]
+
+
+def test_a_video_is_closed_as_soon_as_nothing_uses_it(ours):
+    """An export reads thousands, and a process may have only 1,024 files open."""
+    path, before = next(ours.glob("videos/*/*/*")), len([*OPEN_FILES.iterdir()])
+    gc.disable()
+    try:
+        for _ in range(50):
+            VideoFile(path).group_at(0)
+        assert len([*OPEN_FILES.iterdir()]) < before + 10
+    finally:
+        gc.enable()
 
 
 @cache

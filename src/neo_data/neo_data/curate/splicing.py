@@ -46,7 +46,7 @@ def splice(episode: Episode, key: str, spans: list[Span], path: Path) -> Video |
 def _copied(episode: Episode, key: str, rows: set[int]) -> Iterator[Any]:
     """For each of the rows its packet, or None if that builds on a frame which is cut."""
     is_whole, last = False, max(rows)
-    for row, packet in numbered_packets(episode.window(key)):
+    for row, packet in numbered_packets(episode.window(key), len(episode)):
         is_whole = row in rows and (is_whole or packet.is_keyframe)
         if row in rows:
             yield packet if is_whole else None

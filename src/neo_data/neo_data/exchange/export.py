@@ -32,9 +32,9 @@ def export(catalog: Catalog, out: Path, write: Format) -> None:
         target.info.parent.mkdir(parents=True)
         if catalog.layout.stats.exists():
             target.stats.write_text(json.dumps(read_stats(catalog)))
-        _copy(catalog.layout.manifest, target.manifest)
+        copy(catalog.layout.manifest, target.manifest)
         for template in catalog.layout.templates.glob("*.yaml"):
-            _copy(template, target.templates / template.name)
+            copy(template, target.templates / template.name)
         write(catalog, progress(_entries(catalog, target), "Exporting", len(catalog)), target)
         target.root.replace(out)
 
@@ -45,9 +45,9 @@ def _entries(catalog: Catalog, target: Layout) -> Iterator[Entry]:
         if row["episode_index"] != index:
             raise NeoError(f"{catalog.root}: meta/episodes is out of order at episode {index}")
         for finger in catalog.force_units:
-            _copy(catalog.layout.force(finger, index), target.force(finger, index))
+            copy(catalog.layout.force(finger, index), target.force(finger, index))
         for path in (Layout.frames, Layout.annotations):
-            _copy(path(catalog.layout, index), path(target, index))
+            copy(path(catalog.layout, index), path(target, index))
         _copy_record(episode := Episode(catalog, index), target.record(index))
         if order := episode.stored_order:
             keys = [key for key in row if key.startswith(f"stats/{ACTION}/") and "count" not in key]
@@ -62,7 +62,7 @@ def _copy_record(episode: Episode, target: Path) -> None:
         target.write_bytes(json_bytes(record))
 
 
-def _copy(source: Path, target: Path) -> None:
+def copy(source: Path, target: Path) -> None:
     if source.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)

@@ -13,6 +13,7 @@ from neo_data.reading.video import Packet, VideoFile, Window
 
 # More than H.264 or HEVC can hold back for reordering.
 _MAX_DELAY_FRAMES = 16
+_PACKETS_A_READ = 128
 
 
 class Remuxer:
@@ -41,7 +42,7 @@ class Remuxer:
 
     def add(self, window: Window, length: int) -> None:
         numbers = []
-        for order, (number, packet) in enumerate(islice(numbered_packets(window), length)):
+        for order, (number, packet) in enumerate(numbered_packets(window, length)):
             if not 0 <= number < length or number < order - self._delay:
                 break
             numbers.append(number)
@@ -57,23 +58,24 @@ class Remuxer:
         self.frames += length
 
 
-def numbered_packets(window: Window) -> Iterator[tuple[int, Packet]]:
+def numbered_packets(window: Window, count: int) -> Iterator[tuple[int, Packet]]:
     """With their frame numbers, in decoding order, from the key frame that frame 0 needs."""
     with window.naming_faults():
         file = window.open()
-        for packet in chain.from_iterable(_groups(file, window.pts(0, file))):
+        groups = _groups(file, window.pts(0, file), min(count, _PACKETS_A_READ))
+        for packet in islice(chain.from_iterable(groups), count):
             yield window.number((packet.pts or 0) * file.tick_s), packet
 
 
-def _groups(file: VideoFile, pts: int | None) -> Iterator[list[Packet]]:
+def _groups(file: VideoFile, pts: int | None, least: int) -> Iterator[list[Packet]]:
     while pts is not None:
-        packets, pts = file.group_at(pts)
+        packets, pts = file.group_at(pts, least)
         yield packets
 
 
 def _delay(window: Window) -> int:
     """By how many frames decoding runs ahead of showing, as the source's own stamps say."""
-    for _, packet in numbered_packets(window):
+    for _, packet in numbered_packets(window, 1):
         lead_s = ((packet.pts or 0) - (packet.dts or 0)) * window.open().tick_s
         return min(round(lead_s * window.fps), _MAX_DELAY_FRAMES)
     return 0

@@ -7,9 +7,10 @@ from typing import IO, Any
 
 import pyarrow.parquet as pq
 
-from neo_data.exchange.export import Entry
+from neo_data.exchange.export import Entry, copy
 from neo_data.exchange.remux import Remuxer
 from neo_data.layout import CHUNK_SIZE, Layout, json_bytes
+from neo_data.quality.files import stamp
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode
 
@@ -48,8 +49,16 @@ def _write_files(episode: Episode, keys: list[str], root: Path) -> None:
     # A newer `datasets` library describes columns there in words that the older one rejects.
     pq.write_table(table.replace_schema_metadata(), path)
     for key in episode.catalog.video_keys:
-        window = episode.window(key)
-        with Remuxer(root / _VIDEO_PATH.format(video_key=key, **numbers), window) as video:
+        _write_video(episode, key, root / _VIDEO_PATH.format(video_key=key, **numbers))
+
+
+def _write_video(episode: Episode, key: str, path: Path) -> None:
+    """A file that is still as Neo wrote it for this episode needs no new container."""
+    window, written = episode.window(key), episode.record.get("videos", {}).get(key)
+    if written and window.is_whole_file(len(episode)) and stamp(window.path) == written:
+        copy(window.path, path)
+    else:
+        with Remuxer(path, window) as video:
             video.add(window, len(episode))
 
 

@@ -1,5 +1,6 @@
 """Frames by number, from an episode's own video or its window of a packed one."""
 
+import weakref
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,13 +31,18 @@ class VideoFile:
     def __init__(self, path: Path) -> None:
         # With no decoder allowed, opening skips the trial decode that would triple its time.
         self._container = av.open(str(path), format="mp4", options={"codec_whitelist": "none"})
+        # It and its streams refer to each other, so the file would stay open until a collection.
+        weakref.finalize(self, self._container.close).atexit = False
         self.stream = self._container.streams.video[0]
         self.tick_s = float(self.stream.time_base or 0)
         context = self.stream.codec_context
         self.codec = context.name, context.extradata
 
-    def group_at(self, pts: int) -> tuple[list[Packet], int | None]:
-        """From the last key frame shown at or before `pts`. Also the next key frame's pts."""
+    def group_at(self, pts: int, least: int = 1) -> tuple[list[Packet], int | None]:
+        """From the last key frame shown at or before `pts`. Also the next key frame's pts.
+
+        Later groups come along until there are `least` packets, which saves a seek for each.
+        """
         back, packets = 0, self._from(pts)
         # The index is by decoding time, so with B-frames a seek can land one group late.
         while (first := next(packets, None)) and _pts(first) > pts and back <= pts:
@@ -44,9 +50,11 @@ class VideoFile:
             packets = self._from(pts - back)
         group = [first] if first else []
         for packet in packets:
-            if packet.is_keyframe and _pts(packet) > pts:
+            if packet.is_keyframe and _pts(packet) <= pts:
+                group.clear()
+            elif packet.is_keyframe and len(group) >= least:
                 return group, packet.pts
-            group = [packet] if packet.is_keyframe else [*group, packet]
+            group.append(packet)
         return group, None
 
     def _from(self, pts: int) -> Iterator[Packet]:
@@ -71,6 +79,10 @@ class Window:
 
     def open(self) -> VideoFile:
         return _files.get(version(self.path), lambda: VideoFile(self.path))
+
+    def is_whole_file(self, length: int) -> bool:
+        with self.naming_faults():
+            return not self.start_s and self.open().stream.frames == length
 
     def number(self, time_s: float) -> int:
         return round((time_s - self.start_s) * self.fps)

@@ -15,9 +15,7 @@ _OPTIONS = {"preset": "ultrafast", "crf": "23", "g": "10"}
 def playable(episode: Episode, key: str, spare: Path) -> Path:
     """Its own file if that is H.264; else `spare`, into which it is encoded once."""
     window = episode.window(key)
-    with window.naming_faults():
-        file = window.open()
-    if file.codec[0] == "h264" and not window.start_s and file.stream.frames == len(episode):
+    if window.is_whole_file(len(episode)) and window.open().codec[0] == "h264":
         return window.path
     if not spare.exists():
         draft = spare.with_suffix(".part")
