@@ -42,7 +42,7 @@ def run(args: Namespace) -> Outcome:
     if all(episode.verdict == "reject" for episode in report.episodes):
         lines.append(f"No episode passes, so {args.out} is not written.")
         return Outcome("\n".join(lines), data | {"out": None}, ok=False)
-    written = clean.write_clean(report, args.out)
+    written = clean.write_clean(report, args.out, cores)
     lines += [f"episode {index} is left out: {why}" for index, why in written.left_out.items()]
     lines += [f"episode {index} {what}" for index, what in written.annotations.items()]
     lines.append(f"{args.out}: {len(written.episodes)} episodes, {written.frames} frames")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ _OPTIONS = {"preset": "ultrafast", "qp": "23", "i_qfactor": "0.5", "g": str(KEY_
 # coarser step, which is quicker to write and to read. Other views gain nothing.
 _GEL_OPTIONS = _OPTIONS | {"qp": "25", "i_qfactor": "0.3125", "8x8dct": "1"}
 _TICK = Fraction(1, FPS)
-_SAMPLE_EVERY = 16
+_SAMPLE_EVERY, _COUNTED_TOGETHER = 16, 30
 # Full-range BT.601, as in JPEG.
 _YUV_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]], np.float32)
 
@@ -61,7 +62,8 @@ class PieceEncoder:
 
 def histogram_of(frames: Iterable[av.VideoFrame]) -> NDArray[np.int64]:
     """As `PieceEncoder` gives it, for full-range YUV 4:2:0 frames that need no encoding."""
-    counts = (_histogram([_sample(frame, row)]) for row, frame in enumerate(frames))
+    samples = (_sample(frame, row) for row, frame in enumerate(frames))
+    counts = map(_histogram, iter(lambda: list(islice(samples, _COUNTED_TOGETHER)), []))
     return sum(counts, np.zeros((3, 256), np.int64))
 
 

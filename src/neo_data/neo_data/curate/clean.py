@@ -56,7 +56,7 @@ def check_writable(catalog: Catalog, out: Path) -> None:
             )
 
 
-def write_clean(report: Report, out: str | Path) -> Written:
+def write_clean(report: Report, out: str | Path, threads: int = 1) -> Written:
     """The episodes that are not rejected, repaired and trimmed, in their order."""
     catalog, out = report.catalog, Path(out)
     check_writable(catalog, out)
@@ -73,13 +73,13 @@ def write_clean(report: Report, out: str | Path) -> Written:
         root = work / hashlib.sha256(plan.encode(errors="replace")).hexdigest()[:16]
         for other in set(work.glob("*/")) - {root}:
             shutil.rmtree(other)
-        written = _write(catalog, chosen, Layout(root))
+        written = _write(catalog, chosen, Layout(root), threads)
         root.replace(out)
         shutil.rmtree(work)
     return written
 
 
-def _write(catalog: Catalog, chosen: list[Judgement], layout: Layout) -> Written:
+def _write(catalog: Catalog, chosen: list[Judgement], layout: Layout, threads: int) -> Written:
     loader, left_out = Loader(catalog), {}
     with DatasetWriter(layout.root) as writer:
         records = (read_json(layout.record(index)) for index in range(len(writer.sources)))
@@ -91,7 +91,7 @@ def _write(catalog: Catalog, chosen: list[Judgement], layout: Layout) -> Written
             _check_copyable(Episode(catalog, catalog.place(index)))
             folder = writer.new_draft_folder()
             try:
-                writer.add(Copy(loader, judgement).draft(folder))
+                writer.add(Copy(loader, judgement).draft(folder, threads))
                 done.append(index)
             except NoForceError as error:
                 left_out[index] = str(error)

@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +54,7 @@ class Copy:
             take = loader.take(episode.place, self._moves).moved(self._moves)
             self._recovered = check_take(take, judgement.correction.trust_joints).recovered
 
-    def draft(self, folder: Path) -> Draft:
+    def draft(self, folder: Path, threads: int = 1) -> Draft:
         folder.mkdir(parents=True)
         columns, table = self._whole_columns(), self._whole_frames()
         record = self._new_record()
@@ -62,8 +64,7 @@ class Copy:
             path = folder / f"{finger}.arrow"
             self._write_fields(stream, path, columns, record)
             draft.forces[finger] = Force(path, self._catalog.force_units[finger])
-        for number, (stream, key) in enumerate(self._loader.cameras.items()):
-            draft.videos[key] = self._video(stream, folder / f"{number}.mp4", draft.frames)
+        self._add_videos(draft, folder, threads)
         for key, values in columns.items():
             draft.columns[key] = Column(values[self._rows], self._names(key, values.shape[1]))
         for action, state in self._next_states(self._episode.columns):
@@ -136,7 +137,18 @@ class Copy:
             new |= {name: 0 * new[name] for name in tracks.column_names(stream) if name in new}
         return new
 
-    def _video(self, stream: str, path: Path, table: Columns) -> Video:
+    def _add_videos(self, draft: Draft, folder: Path, threads: int) -> None:
+        """Side by side, as most of their time is decoding."""
+        cameras = self._loader.cameras
+        paths = (folder / f"{number}.mp4" for number in range(len(cameras)))
+        with ThreadPoolExecutor(threads) as pool:
+            made = list(pool.map(partial(self._video, table=draft.frames), cameras, paths))
+        for key, (video, looks) in zip(cameras.values(), made, strict=True):
+            draft.videos[key] = video
+            draft.frames.update(looks)
+
+    def _video(self, stream: str, path: Path, table: Columns) -> tuple[Video, Columns]:
+        """With its frames' looks, if they were measured anew."""
         episode, source = self._episode, self._source(stream)
         key = self._loader.cameras[source]
         is_own = "videos" in self._record and self._loader.is_unchanged(
@@ -145,22 +157,17 @@ class Copy:
         if is_own and len(self._rows) == len(episode):
             shutil.copyfile(episode.window(key).path, path)
             height, width = self._catalog.features[key]["shape"][:2]
-            return Video(
-                path,
-                width,
-                height,
-                np.array(read_json(self._catalog.layout.histograms(episode.index))[key]),
-            )
+            histogram = read_json(self._catalog.layout.histograms(episode.index))[key]
+            return Video(path, width, height, np.array(histogram)), {}
         is_measured = is_own or "videos" not in self._record
         if (
             is_measured
             and frames.column_name(stream) in table
             and (video := splicing.splice(episode, key, self._judgement.kept, path))
         ):
-            return video
+            return video, {}
         video, looks = encode(Picked(EpisodeFrames(episode, key), self._rows), path)
-        table |= frames.columns(stream, looks)
-        return video
+        return video, frames.columns(stream, looks)
 
     def _write_fields(
         self, stream: str, path: Path, columns: Columns, record: dict[str, Any]
