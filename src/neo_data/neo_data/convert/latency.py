@@ -104,10 +104,20 @@ def _frames(bag: Bag, item: Scanned) -> Iterator[tuple[int, Gray]]:
             yield times_ns[number], cast(Gray, cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
 
 
+def _flow(is_fixed: bool) -> Any:
+    """Only means over regions are used, so the field needs no smoothing and few patches."""
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    flow.setFinestScale(0)
+    flow.setVariationalRefinementIterations(0)
+    flow.setGradientDescentIterations(8)
+    # In a fixed view, only a small part moves.
+    flow.setPatchStride(4 if is_fixed else 7)
+    return flow
+
+
 def _features(item: Scanned, frames: Iterator[tuple[int, Gray]]) -> tuple[Times, Array]:
     """For each pair of neighbouring frames, their times and what the camera saw."""
-    flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    flow.setFinestScale(0)
+    flow = _flow(is_fixed=not item.stream.hand)
     longest_ns = longest_step_ns(item.links[0].track.stamps_ns(), is_image=True)
     times_ns, seen, unloaded = [], [], None
     for (start_ns, before), (end_ns, after) in pairwise(frames):
