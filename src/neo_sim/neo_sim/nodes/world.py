@@ -5,13 +5,11 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import mujoco
-import numpy as np
 from geometry_msgs.msg import Vector3, Wrench
-from numpy.typing import NDArray
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -20,23 +18,23 @@ from neo_arms.status import Status
 from neo_core.nodes.base import LATCHED, Health, NeoNode, header, run, vector
 from neo_core.nodes.cameras import CameraOutlet
 from neo_core.rig import Stream
-from neo_force.gel.simulator import to_jpeg
 from neo_sim import seeds
 from neo_sim.arms.vendor import WRENCH
 from neo_sim.live.drives import DrivenWorld
 from neo_sim.live.exposures import Exposures
 from neo_sim.live.names import NODE, RESET_SERVICE, STATUS_TOPIC
+from neo_sim.live.shots import GelShots, ViewShots
 from neo_sim.nodes.vendor_port import VendorPort, require_simulated
 from neo_sim.physics.scene import RATE_HZ
 from neo_sim.sensing.sensors import Sensors
 from neo_sim.tasks.config import Task
-from neo_sim.touch.image import Rgb
 
 # The world is stepped, and its arms report, at the first of these that the rig's joints need.
 _STATE_RATES_HZ = (60, 120)
 _STATUS_PERIOD_S = 0.2
 
-Exposure = Callable[[mujoco.MjData, Stream, int], Rgb]
+# From the world at a stamp to its JPEG.
+Shoot = Callable[[mujoco.MjData, int], bytes]
 
 
 class WorldNode(NeoNode):
@@ -46,7 +44,6 @@ class WorldNode(NeoNode):
         task = Task.load(self.parameter("task", "grasp_chip", "A task file, or a shipped name"))
         self.parameter("next_seed", seeds.COLLECTION.start + 1, "For the next reset", False)
         self._driven = DrivenWorld(task, self.rig, seeds.COLLECTION.start)
-        self._sensors = Sensors(self._driven.world)
         self._ports, self._modes = {}, dict.fromkeys(self._driven.vendors, "disabled")
         for side, vendor in self._driven.vendors.items():
             self._ports[side] = VendorPort(self, side, vendor)
@@ -63,10 +60,12 @@ class WorldNode(NeoNode):
         self._period_s = 1 / _STATE_RATES_HZ[needed_hz > _STATE_RATES_HZ[0]]
         self.create_timer(self._period_s, self._step)
         self.create_timer(_STATUS_PERIOD_S, self._announce)
-        for kind, expose in (("camera", self._view), ("tactile", self._gel)):
-            outlets = {s: CameraOutlet(self, s) for s in self.rig.streams() if s.kind == kind}
+        sensors = Sensors(self._driven.world)
+        for kind, shots in (("camera", ViewShots), ("tactile", GelShots)):
+            streams = [stream for stream in self.rig.streams() if stream.kind == kind]
+            cameras = {it: (shots(sensors, it), CameraOutlet(self, it)) for it in streams}
             self._exposures.append(Exposures(self._driven.world.model))
-            self.start_thread(partial(self._film, outlets, expose, self._exposures[-1]))
+            self.start_thread(partial(self._film, cameras, self._exposures[-1]))
 
     def health(self) -> dict[str, Health]:
         vendors = self._driven.vendors.items()
@@ -96,24 +95,16 @@ class WorldNode(NeoNode):
                 exposures.take(stamp_ns, self._driven.world.data)
 
     def _film(
-        self, outlets: dict[Stream, CameraOutlet], expose: Exposure, exposures: Exposures
+        self, cameras: dict[Stream, tuple[Shoot, CameraOutlet]], exposures: Exposures
     ) -> None:
-        due_ns = dict.fromkeys(outlets, 0)
+        due_ns = dict.fromkeys(cameras, 0)
         for stamp_ns, data in exposures.until(self.stopping):
-            for stream, outlet in outlets.items():
+            for stream, (shoot, outlet) in cameras.items():
                 if stamp_ns >= due_ns[stream] and outlet.is_watched:
                     # A slower camera leaves some exposures out.
                     period_s = 1 / stream.source.rate_hz - 1 / RATE_HZ
                     due_ns[stream] = stamp_ns + round(1e9 * (period_s and period_s + 0.5 / RATE_HZ))
-                    image = cv2.cvtColor(expose(data, stream, stamp_ns), cv2.COLOR_RGB2BGR)
-                    outlet.publish(stamp_ns, to_jpeg(cast(NDArray[np.uint8], image)))
-
-    def _view(self, data: mujoco.MjData, stream: Stream, _: int) -> Rgb:
-        return self._sensors.view(data, stream)
-
-    def _gel(self, data: mujoco.MjData, stream: Stream, stamp_ns: int) -> Rgb:
-        field = self._sensors.pads[stream.name].field(data)
-        return self._sensors.speckle(stream.name, field, stamp_ns)
+                    outlet.publish(stamp_ns, shoot(data, stamp_ns))
 
     def _announce(self) -> None:
         status = self._driven.status()

@@ -1,0 +1,54 @@
+"""What a live camera sends: the world's picture with a sensor's noise, as a JPEG."""
+
+from typing import cast
+
+import cv2
+import mujoco
+import numpy as np
+
+from neo_core.rig import Stream
+from neo_force.gel.simulator import Bgr, to_jpeg
+from neo_sim.sensing.cameras import size_of
+from neo_sim.sensing.sensors import Sensors
+from neo_sim.touch.image import Rgb
+
+# Enough to outlast JPEG, so that a scene at rest is not taken for a frozen camera.
+_NOISE_LEVELS = 1.0
+_NOISE_WINDOWS = 1 << 18
+# In metres and in radians. It is a tenth of a pixel at the fingertips.
+_STILL = 3e-5
+
+
+def _bgr(image: Rgb) -> Bgr:
+    return cast(Bgr, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+
+
+class ViewShots:
+    """The scene is drawn again only once something in it has moved."""
+
+    def __init__(self, sensors: Sensors, stream: Stream) -> None:
+        self._sensors, self._stream = sensors, stream
+        width, height = size_of(stream)
+        self._image: Bgr = np.zeros((height, width, 3), np.uint8)
+        self._drawn_at = np.array(np.inf)
+        # Drawing new noise would cost more than the picture, so a frame takes a window of this.
+        self._rng = np.random.default_rng(list(stream.name.encode()))
+        noise = self._rng.standard_normal(self._image.size + _NOISE_WINDOWS, np.float32)
+        self._noise = np.rint(_NOISE_LEVELS * noise).astype(np.int8)
+
+    def __call__(self, data: mujoco.MjData, _: int) -> bytes:
+        poses = np.hstack([data.geom_xpos, data.geom_xmat])
+        if abs(poses - self._drawn_at).max() > _STILL:
+            self._image, self._drawn_at = _bgr(self._sensors.view(data, self._stream)), poses
+        image = self._image
+        noise = self._noise[self._rng.integers(_NOISE_WINDOWS) :][: image.size].reshape(image.shape)
+        return to_jpeg(cast(Bgr, cv2.add(image, noise, dtype=cv2.CV_8U)))
+
+
+class GelShots:
+    def __init__(self, sensors: Sensors, stream: Stream) -> None:
+        self._sensors, self._name = sensors, stream.name
+
+    def __call__(self, data: mujoco.MjData, stamp_ns: int) -> bytes:
+        field = self._sensors.pads[self._name].field(data)
+        return to_jpeg(_bgr(self._sensors.speckle(self._name, field, stamp_ns)))
