@@ -2,25 +2,24 @@
 
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TypeVar
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
+from rclpy.experimental import EventsExecutor
 
 from neo_core.command import endings_deferred
 from neo_core.nodes.base import SteadyNode, init_ros
 
 
-class Tool:
+class _Spinner(ABC):
     """Ctrl-C is raised between callbacks. Inside rclpy it would turn into a RuntimeError."""
 
     def __init__(self, name: str, context: rclpy.Context) -> None:
         self.node = SteadyNode(f"neo_{name}_{os.getpid()}", context=context)
-        self._executor = SingleThreadedExecutor(context=context)
-        self._executor.add_node(self.node)
-        # With each new timeout rclpy starts its round again, so busy topics would starve the rest.
-        self._timeout = TimeoutObject(0.0)
 
     def spin(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Run callbacks for this long, or until the condition holds; say whether it did."""
@@ -28,10 +27,28 @@ class Tool:
         while not until():
             if (left := deadline - time.monotonic()) <= 0:
                 return False
-            self._timeout.timeout = min(left, 0.05)
             with endings_deferred():
-                self._executor.spin_once(self._timeout)  # type: ignore[arg-type]
+                self._spin_once(min(left, 0.05))
         return True
+
+    def close(self) -> None:
+        self.node.destroy_node()
+
+    @abstractmethod
+    def _spin_once(self, timeout_s: float) -> None: ...
+
+
+class Tool(_Spinner):
+    def __init__(self, name: str, context: rclpy.Context) -> None:
+        super().__init__(name, context)
+        self._executor = SingleThreadedExecutor(context=context)
+        self._executor.add_node(self.node)
+        # With each new timeout rclpy starts its round again, so busy topics would starve the rest.
+        self._timeout = TimeoutObject(0.0)
+
+    def _spin_once(self, timeout_s: float) -> None:
+        self._timeout.timeout = timeout_s
+        self._executor.spin_once(self._timeout)  # type: ignore[arg-type]
 
     def drain(self, most_s: float = 0.05) -> None:
         """Run the callbacks that are due, and wait for none."""
@@ -51,18 +68,41 @@ class Tool:
         return count
 
 
-@contextmanager
-def tool(name: str, network: str | None = None) -> Iterator[Tool]:
+class StreamTool(_Spinner):
+    """For hundreds of messages a second. Each waits in a queue, so it must spin all the time."""
+
+    def __init__(self, name: str, context: rclpy.Context) -> None:
+        super().__init__(name, context)
+        self._executor = EventsExecutor(context=context)
+        self._executor.add_node(self.node)
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        super().close()
+
+    def _spin_once(self, timeout_s: float) -> None:
+        self._executor.spin_once(timeout_s)
+
+
+_Kind = TypeVar("_Kind", bound=_Spinner)
+
+
+def tool(name: str, network: str | None = None) -> AbstractContextManager[Tool]:
     """`network` is a rig's key of that name. Without it, the environment or localhost applies."""
+    return opened(Tool, name, network)
+
+
+@contextmanager
+def opened(kind: type[_Kind], name: str, network: str | None = None) -> Iterator[_Kind]:
     if network:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = network.upper()
     context = rclpy.Context()
     init_ros([], context)
     try:
-        ros = Tool(name, context)
+        ros = kind(name, context)
         try:
             yield ros
         finally:
-            ros.node.destroy_node()
+            ros.close()
     finally:
         context.try_shutdown()

@@ -9,7 +9,7 @@ from rich.live import Live
 
 from neo_core.command import stderr
 from neo_core.keys import Keys
-from neo_core.nodes.tool import Tool
+from neo_core.nodes.tool import StreamTool
 from neo_core.nodes.touch import Fingers
 from neo_core.rig import Rig
 from neo_teleop.controls import PERIOD_S
@@ -21,7 +21,7 @@ _REDRAW_S = 0.1
 
 
 class Console:
-    def __init__(self, ros: Tool, rig: Rig, sides: list[str]) -> None:
+    def __init__(self, ros: StreamTool, rig: Rig, sides: list[str]) -> None:
         self._ros, self._stop, self._fingers = ros, Event(), Fingers(ros.node)
         self._stations = {
             side: Station(
