@@ -1,7 +1,9 @@
 """`neo real run`: lead an operator through a NeoReal task's trials."""
 
+import time
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -15,7 +17,7 @@ from neo_bringup.real.starts import start_joints
 from neo_core.command import Outcome, add_network, ended_as_by_ctrl_c
 from neo_core.errors import NeoError
 from neo_core.keys import terminal_keys
-from neo_core.nodes.tool import tool
+from neo_core.nodes.tool import Tool, tool
 from neo_core.rig import Rig
 from neo_core.schema import suggest
 from neo_eval.neoreal.ledger import TRIALS, Ledger, open_ledger
@@ -78,8 +80,14 @@ def run(args: Namespace) -> Outcome:
         for attempt in (it.attempts[-1] for it in ledger.runs.values() if it.attempts):
             bench.close_take(attempt.take)
         prompt = (args.prompt or "").strip() or task.instruction
-        Console(Session(ledger, bench, sources, prompt), ros.spin).run()
+        Console(Session(ledger, bench, sources, prompt), partial(_rest, ros)).run()
     return _outcome(ledger, args.out)
+
+
+def _rest(ros: Tool, seconds: float) -> None:
+    """A step reads only each topic's newest message. Waking for them all would take half a core."""
+    time.sleep(seconds)
+    ros.drain(0)
 
 
 def _named(option: str, entries: list[str]) -> dict[str, str]:
