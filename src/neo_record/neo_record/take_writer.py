@@ -11,6 +11,7 @@ from threading import Event, Thread
 
 from neo_core.take import OPEN_MARK
 from neo_record.bag import Channel, OpenBag
+from neo_record.heap import trim_heap
 
 FLUSH_PERIOD_S = 0.2
 SYNC_PERIOD_S = 1.0
@@ -72,6 +73,7 @@ class TakeWriter:
         self._closing.set()
         for thread in self._threads:
             thread.join()
+        trim_heap()
         # A disk that has failed may refuse this too.
         with suppress(OSError), self._mark:
             if self._is_whole:
