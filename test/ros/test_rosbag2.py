@@ -6,6 +6,7 @@ import re
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +14,11 @@ from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 
 from neo_data.bags import open_bag
+from neo_record import take_writer
 from neo_record.bag import Channel
 from neo_record.mcap_bag import McapBag
-from neo_record.take_writer import FLUSH_PERIOD_S
+from neo_record.take_writer import FLUSH_PERIOD_S, TakeWriter
+from support.ros import wait_for
 
 pytest.importorskip("rosbag2_py", reason="needs rosbag2_py, which the ROS 2 wheels lack")
 
@@ -43,6 +46,7 @@ def in_a_process(work):
     child = multiprocessing.get_context("fork").Process(target=work)
     child.start()
     child.join(60)
+    child.kill()
     return child.exitcode
 
 
@@ -113,4 +117,20 @@ def test_a_full_disk_is_reported(tmp_path, closing):
         with pytest.raises(OSError, match=r"take_0\.mcap: .* the disk"):
             bag.close() if closing else bag.flush()
 
+    assert in_a_process(record) == 0
+
+
+def test_a_stalled_disk_does_not_stop_the_recorders_other_threads(tmp_path, monkeypatch):
+    def record():
+        writer = TakeWriter(tmp_path / "take", Rosbag2Bag)
+        files = {it.resolve(): int(it.name) for it in Path("/proc/self/fd").iterdir()}
+        # A pipe that nobody reads takes no more after its first 64 kB.
+        os.dup2(os.pipe()[1], files[tmp_path / "take" / "take_0.mcap"])
+        for channel in (CAMERA, POSE):
+            writer.write(channel, bytes(1 << 20), START_NS)
+        wait_for(lambda: writer.longest_stall_s or writer.failure)
+        os._exit(bool(writer.failure))
+
+    monkeypatch.setattr(take_writer, "STALL_S", 1)
+    monkeypatch.setattr("neo_record.nodes.rosbag2_bag._PATIENCE_LOOKS", 200)
     assert in_a_process(record) == 0

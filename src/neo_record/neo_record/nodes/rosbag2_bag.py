@@ -4,35 +4,51 @@ import ctypes
 import os
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from threading import Event
 
 import rosbag2_py
 from mcap.writer import MCAP0_MAGIC
+from rclpy.logging import LoggingSeverity, set_logger_level
 from rosbag2_py._storage import QoS
 
 from neo_record.bag import Channel
+from neo_record.take_writer import MAX_BACKLOG_BYTES
 
 # rosbag2 cannot be told to end a chunk, and a killed writer loses the open one. This is a fifth
 # of a second of one camera with its lens covered.
 _CHUNK_BYTES = 16384
 _STORAGE_CONFIG = f"chunkSize: {_CHUNK_BYTES}\ncompression: None\nnoChunkCRC: false\n"
 _LIBC = ctypes.CDLL(None)
+# rosbag2 drops what its cache has no room for. This is more than can come between two flushes.
+_CACHE_BYTES = 2 * MAX_BACKLOG_BYTES
+_LOOK_S, _PATIENCE_LOOKS = 0.002, 1000
 
 
 class Rosbag2Bag:
-    """rosbag2 ignores a write that fails, so the file itself is checked."""
+    """rosbag2 ignores a write that fails, so the file itself is checked.
+
+    Its calls hold the interpreter's lock, and one that waited for the disk would stop the whole
+    recorder. So the thread of its cache does the writing, and `flush` the waiting.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"{folder.name}_0.mcap"
         self._least_bytes = 0
+        set_logger_level("rosbag2_cpp", LoggingSeverity.WARN)
         self._writer = rosbag2_py.SequentialWriter()
         with NamedTemporaryFile(suffix=".yaml", buffering=0) as config:
             config.write(_STORAGE_CONFIG.encode())
             storage = rosbag2_py.StorageOptions(
-                uri=str(folder), storage_id="mcap", max_cache_size=0, storage_config_uri=config.name
+                uri=str(folder),
+                storage_id="mcap",
+                max_cache_size=_CACHE_BYTES,
+                storage_config_uri=config.name,
             )
             self._writer.open(storage, rosbag2_py.ConverterOptions("cdr", "cdr"))
 
     def add(self, channel: Channel) -> None:
+        # A new topic waits for any write that is under way.
+        self.flush()
         qos = QoS(10)
         qos = qos.reliable() if channel.reliable else qos.best_effort()
         qos = qos.transient_local() if channel.latched else qos.durability_volatile()
@@ -47,11 +63,14 @@ class Rosbag2Bag:
         self._least_bytes += len(data)
 
     def flush(self) -> None:
-        # The last chunk's tail waits in the C library's buffer, and is needed to read the chunk.
-        _LIBC.fflush(None)
-        size = self._path.stat().st_size
-        if size < self._least_bytes - _CHUNK_BYTES:
-            raise self._cut_short()
+        """Looks are counted, not seconds, as a stalled disk holds up a look and is no failure."""
+        size, looks = self._size(), 0
+        while not looks or size < self._least_bytes - _CHUNK_BYTES:
+            if looks > _PATIENCE_LOOKS:
+                raise self._cut_short()
+            Event().wait(_LOOK_S)  # time.sleep fails under libfaketime.
+            before, size = size, self._size()
+            looks = looks + 1 if size == before else 0
         self._least_bytes = max(self._least_bytes, size)
 
     def close(self) -> None:
@@ -61,6 +80,11 @@ class Rosbag2Bag:
             file.seek(-len(MCAP0_MAGIC), os.SEEK_END)
             if file.read() != MCAP0_MAGIC:
                 raise self._cut_short()
+
+    def _size(self) -> int:
+        # The last chunk's tail waits in the C library's buffer, and is needed to read the chunk.
+        _LIBC.fflush(None)
+        return self._path.stat().st_size
 
     def _cut_short(self) -> OSError:
         return OSError(f"{self._path}: not all reached the disk, which is full or failing")
