@@ -2,6 +2,7 @@
 
 The disk is a file system of its own in a loop device, which needs root. The clock steps for the
 rig's processes alone, through libfaketime (`apt install faketime`). It takes about three minutes.
+The recorder writes with rosbag2 if a full ROS 2 install is sourced.
 """
 
 import argparse
@@ -30,6 +31,9 @@ from neo_record.screen import View
 _BEFORE_S, _PATIENCE_S = 2.0, 120.0
 _DISK_BYTES = 1 << 30
 _FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+# libfaketime leaves the deadline of pthread_mutex_timedlock as it is. With a clock behind the
+# kernel's, Fast DDS's locks then fail at once, and it loses messages and crashes. So start ahead.
+_AHEAD_S = 3 * 3600
 
 
 @dataclass
@@ -128,7 +132,6 @@ def _faults(graph: Graph) -> dict[str, Fault]:
         "fill the disk to 0.2 GB": Fault(partial(_fill, 2 * 10**8), "the disk is full"),
         "fill the disk at once": Fault(partial(_fill, -(1 << 20)), "No space left|disk.* is full"),
     }
-    # After a small step back, a replayed device waits for the clock to catch up: so that is last.
     for seconds in (1, -7200, 3600, -1):
         words = re.escape(f"clock stepped by {seconds:+.2f}")[:-1]
         faults[f"step the clock by {seconds:+d} s"] = Fault(partial(_step, seconds), words)
@@ -153,7 +156,7 @@ def _own_disk(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _running(folder: Path, with_clock: bool) -> Iterator[Running]:
-    (folder / "clock").write_text("+0")
+    (folder / "clock").write_text(f"{_AHEAD_S:+d}")
     faked = {
         "LD_PRELOAD": str(_FAKETIME),
         "FAKETIME_TIMESTAMP_FILE": str(folder / "clock"),
@@ -185,18 +188,24 @@ def _take(rig: Running, fault: Fault) -> tuple[str, str]:
 
 
 def _runs(names: list[str]) -> list[list[str]]:
-    """A rig lasts until one of its nodes is killed."""
-    kinds = [[name for name in names if name.startswith(it)] for it in (("un", "st", "fi"), "kill")]
-    return [*[kinds[0]] * bool(kinds[0]), *([name] for name in kinds[1])]
+    """A rig lasts until one of its nodes is killed. Only the steps' runs under libfaketime.
+
+    That opens a file to tell the time, which waits while rosbag2's file is flushed.
+    """
+    kinds = [("unplug", "stall", "fill"), "step", *(it for it in names if it.startswith("kill"))]
+    runs = ([name for name in names if name.startswith(kind)] for kind in kinds)
+    return [run for run in runs if run]
 
 
-def _report(folder: Path, faults: dict[str, Fault], takes: dict[str, tuple[str, str]]) -> int:
+def _report(
+    report: Report, folder: Path, faults: dict[str, Fault], takes: dict[str, tuple[str, str]]
+) -> None:
     result = _neo("convert", folder / "bags", "--out", folder / "data")
     converted, curated = (
         {Path(it["bag"]).name: it for it in result["bags"]},
         _curated(folder / "data"),
     )
-    report, good = Report("Faults during a take"), [0, 0, 0, 0]
+    good = [0, 0, 0, 0]
     for name, (take, shown) in takes.items():
         words, bag = re.compile(faults[name].found or faults[name].shown), converted[take]
         found = [it["message"] for it in bag["findings"] if words.search(it["message"])]
@@ -225,7 +234,11 @@ def _report(folder: Path, faults: dict[str, Fault], takes: dict[str, tuple[str, 
     )
     for row, count in zip(rows, good, strict=True):
         report.at_least(row, count, len(takes))
-    return report.finish()
+    # Each of these but the first begins straight after a step.
+    stepped = [curated[take] for name, (take, _) in takes.items() if name.startswith("step")]
+    report.at_most(
+        "Other findings of takes with a step", sum(len(it["findings"]) - 1 for it in stepped), 0
+    )
 
 
 def main() -> int:
@@ -238,19 +251,23 @@ def main() -> int:
         return 0
     os.environ.setdefault("ROS_DOMAIN_ID", "15")
     graph = Graph.of(args.rig, sim=True)
-    faults, takes = _faults(graph), {}
+    faults, takes, statuses = _faults(graph), {}, []
     with TemporaryDirectory(prefix="neo-faults-") as name:
         rig = day_faults.own_copy(graph.rig, folder := Path(name))
         recording = rig.recording.model_copy(update={"min_free_gb": 0})
         rig.model_copy(update={"recording": recording}).save(folder / "rig.yaml")
         with _own_disk(folder):
             for run in _runs(chosen(faults, args.faults)):
-                with _running(folder, any(it.startswith("step") for it in run)) as up:
+                with _running(folder, run[0].startswith("step")) as up:
                     for fault in run:
                         takes[fault] = _take(up, faults[fault])
                         print(f"{fault}: {takes[fault][1]}", flush=True)
+                ended = up.nodes.processes.items()
+                statuses += [it.returncode for node, it in ended if f"kill {node}" not in run]
             copytree(folder / "disk" / "bags", folder / "bags")
-        return _report(folder, faults, takes)
+        _report(report := Report("Faults during a take"), folder, faults, takes)
+    report.at_most("Nodes that did not end cleanly", sum(map(bool, statuses)), 0)
+    return report.finish()
 
 
 if __name__ == "__main__":
