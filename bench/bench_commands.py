@@ -1,6 +1,6 @@
 """CPU time, wall time and peak memory of the `neo` commands, on an input and on ten times as much.
 
-bench_nodes.py has the commands that need a running rig.
+bench_sessions.py has those that need a rig, or run until they are stopped.
 """
 
 import os
@@ -39,8 +39,6 @@ LONG = (given.episode,)
 ROWS = {
     "--help": Row("--help"),
     "rig": Row("rig ur5e"),
-    # These run until they are stopped, so this is their start.
-    **{f"{verb} --help": Row(f"{verb} --help") for verb in ("up", "record", "teleop", "real run")},
     "convert, one take": Row(f"convert {{}} {OUT} --jobs 1", (given.take,), 2, "s"),
     "convert, many": Row(f"convert {{}} {OUT} --jobs 1", (given.short_takes,), 3, "takes"),
     "force, images": Row(f"force {{}} {OUT}.npz", (given.gel_images,), 60, "frames"),

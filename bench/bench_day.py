@@ -7,9 +7,6 @@ fourth take has a fault. It needs a quiet machine, and for 100 takes about nine 
 import argparse
 import json
 import os
-import pty
-import re
-import signal
 import subprocess
 import sys
 import time
@@ -29,7 +26,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 
 import day_faults
-from measure import NEO, Report, process_cpu_s
+from measure import NEO, Report, children, family_cpu_s, process_cpu_s
 from neo_bringup.graph import Graph
 from neo_bringup.supervisor import running
 from neo_core.nodes.base import header
@@ -39,14 +36,13 @@ from neo_data.bags import open_bag
 from neo_data.layout import Layout, read_json
 from neo_record.meters import stamp_ns
 from neo_sim.script import PERIOD_S
+from terminals import RecordScreen, Terminal, started, until
 
 # Each take begins this far into a half of the rig's loop, and the rig rests this long after it.
 _BEGIN_S, _REST_S = 0.3, 0.8
 _SLOT_S = PERIOD_S / 2
 _REJECTED = (*day_faults.SPOILED, "pose spike", "cut short", "failure", "failure, marked late")
 _FAULTS = (*_REJECTED, "swapped", "discarded", "discarded and restored")
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_VERDICT = re.compile(r"(?:last|before): (take_\w+),.* (KEEP|REPAIR|REJECT)")
 
 
 @dataclass
@@ -59,56 +55,8 @@ class Played:
     late_s: float
 
 
-class Terminal:
-    """The console's, with when it first showed each take's verdict and all its arms."""
-
-    def __init__(self) -> None:
-        self._ours, self.theirs = pty.openpty()
-        self.verdicts: dict[str, tuple[float, str]] = {}
-        self.arms_s: dict[str, float] = {}
-        self.address, self.is_ready = "", False
-        Thread(target=self._read, daemon=True).start()
-
-    def press(self, key: str) -> float:
-        now_s = time.time()
-        os.write(self._ours, key.encode())
-        return now_s
-
-    def _read(self) -> None:
-        name, is_ready = "", False
-        with suppress(OSError), open(self._ours, encoding="utf-8", closefd=False) as lines:
-            for line in (_ESCAPE.sub("", line) for line in lines):
-                if found := _VERDICT.search(line):
-                    self.verdicts.setdefault(name := found[1], (time.time(), found[2].lower()))
-                elif line.startswith("  arms:") and "…" not in line:
-                    self.arms_s.setdefault(name, time.time())
-                elif line.startswith("page: "):
-                    self.address, self.is_ready = line.split()[1], is_ready
-                is_ready |= " READY " in line
-                is_ready &= "NOT READY" not in line and "getting ready" not in line
-
-
-def _until(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
-    deadline_s = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline_s:
-            raise TimeoutError(what)
-        time.sleep(0.05)
-
-
 def _sleep_until(time_s: float) -> None:
     time.sleep(max(time_s - time.time(), 0))
-
-
-@contextmanager
-def _started(*arguments: object, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """As if in a terminal of its own."""
-    command = [*NEO, *map(str, arguments)]
-    with subprocess.Popen(command, start_new_session=True, **options) as child:
-        try:
-            yield child
-        finally:
-            child.send_signal(signal.SIGINT)
 
 
 @contextmanager
@@ -177,20 +125,6 @@ class Operator:
         return Played(fault, started_s, stopped_s, started_s - start_s)
 
 
-def _family_cpu_s(pid: int) -> float:
-    """With its children, running or ended."""
-    with suppress(OSError):
-        ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
-        own_s = process_cpu_s(pid) + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
-        return own_s + sum(map(_family_cpu_s, _children(pid)))
-    return 0.0
-
-
-def _children(pid: int) -> list[int]:
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for path in lists for child in path.read_text().split()]
-
-
 def _cpu_s(nodes: dict[str, Any], console: int, watcher: int) -> dict[str, float]:
     def of(*words: str) -> float:
         return sum(process_cpu_s(it.pid) for name, it in nodes.items() if name.endswith(words))
@@ -200,33 +134,32 @@ def _cpu_s(nodes: dict[str, Any], console: int, watcher: int) -> dict[str, float
         "four force nodes": of("force"),
         "simulated devices": of("camera", "tacumi"),
         "console and page": process_cpu_s(console),
-        "judge": sum(map(_family_cpu_s, _children(console))),
-        "neo convert --watch": _family_cpu_s(watcher),
+        "judge": sum(map(family_cpu_s, children(console))),
+        "neo convert --watch": family_cpu_s(watcher),
     }
 
 
 def _record(folder: Path, args: argparse.Namespace, report: Report) -> tuple[Any, ...]:
     rig = day_faults.own_copy(Graph.of("tacumi_dual", sim=True).rig, folder)
     rig.save(folder / "rig.yaml")
-    graph, terminal, bags = Graph(rig, folder / "rig.yaml"), Terminal(), folder / "bags"
+    graph, screen, bags = Graph(rig, folder / "rig.yaml"), RecordScreen(), folder / "bags"
+    terminal = Terminal(screen.see)
     bags.mkdir()
-    screen = {"stdin": terminal.theirs, "stderr": terminal.theirs, "stdout": subprocess.PIPE}
-    screen["env"] = os.environ | {"TERM": "xterm", "COLUMNS": "120", "LINES": "50"}
     with ExitStack() as stack:
         enter, log = stack.enter_context, stack.enter_context((folder / "log").open("w+b"))
         nodes = enter(running(graph.nodes(directory=str(bags)), graph.environment, log))
         watch = ("convert", bags, "--out", folder / "data", "--watch")
-        watcher = enter(_started(*watch, stdout=log, stderr=log))
+        watcher = enter(started(*watch, stdout=log, stderr=log))
         poses = enter(tool("faults")).node.create_publisher(PoseStamped, "/left/pose", 10)
-        _until(poses.get_subscription_count, "the recorder")
+        until(poses.get_subscription_count, "the recorder")
         record = ("record", "--task", "move the ball", "--goal", args.takes, "--json")
-        console = enter(_started(*record, "--operator", "script", **screen))
-        _until(lambda: nodes.check() or terminal.is_ready, "the console")
+        console = enter(started(*record, "--operator", "script", **terminal.options))
+        until(lambda: nodes.check() or screen.is_ready, "the console")
 
         def spike() -> None:
             poses.publish(PoseStamped(header=header(time.time_ns(), "world")))
 
-        with _page_open(terminal.address):
+        with _page_open(screen.address):
             before, began_s = _cpu_s(nodes.processes, console.pid, watcher.pid), time.time()
             played = Operator(terminal, folder, spike, args.seconds).play(args.takes, args.every)
             after, spent_s = (
@@ -234,13 +167,13 @@ def _record(folder: Path, args: argparse.Namespace, report: Report) -> tuple[Any
                 time.time() - began_s,
             )
             with suppress(TimeoutError):
-                _until(lambda: max(bags.glob("take_*")).name in terminal.arms_s, "the arms", 20)
+                until(lambda: max(bags.glob("take_*")).name in screen.arms_s, "the arms", 20)
         terminal.press("q")
         takes = json.loads(console.communicate()[0])["takes"]
     for name in after:
         report.figure(f"CPU: {name}", 100 * (after[name] - before[name]) / spent_s, "% of a core")
     report.figure("Takes converted while recording", _episodes(folder / "data"))
-    return rig, terminal, played, takes
+    return rig, screen, played, takes
 
 
 def _began_s(name: str) -> float:
@@ -292,11 +225,11 @@ def _curated(dataset: Path, *options: str) -> dict[str, Any]:
     }
 
 
-def _time(report: Report, terminal: Terminal, played: dict[str, Played]) -> None:
+def _time(report: Report, screen: RecordScreen, played: dict[str, Played]) -> None:
     starts_s = [_began_s(name) - it.started_s for name, it in played.items()]
     report.figure("From the key to the take's start, longest", max(starts_s), "s")
     report.figure("The script's own delay, longest", max(it.late_s for it in played.values()), "s")
-    shown = {"verdict": {n: it[0] for n, it in terminal.verdicts.items()}, "arms": terminal.arms_s}
+    shown = {"verdict": {n: it[0] for n, it in screen.verdicts.items()}, "arms": screen.arms_s}
     for what, times_s in shown.items():
         delays = [times_s.get(name, np.inf) - it.stopped_s for name, it in played.items()]
         for name, delay_s in zip(played, delays, strict=True):
@@ -309,7 +242,7 @@ def _time(report: Report, terminal: Terminal, played: dict[str, Played]) -> None
         report.at_most(f"From the key to the {what} on the screen, longest", max(delays), 2, "s")
 
 
-def _compare(report: Report, folder: Path, terminal: Terminal, played: Any, takes: Any) -> None:
+def _compare(report: Report, folder: Path, screen: RecordScreen, played: Any, takes: Any) -> None:
     _neo("convert", folder / "bags", "--out", folder / "data")
     curated, placed = _curated(folder / "data"), _curated(folder / "data", "--arm", "all")
     report.at_most("Episodes that are not the kept takes", len(curated.keys() ^ played.keys()), 0)
@@ -318,7 +251,7 @@ def _compare(report: Report, folder: Path, terminal: Terminal, played: Any, take
         episode, take = curated[name], takes[name]
         arms = {arm: all(bases.values()) for arm, bases in placed[name]["placements"].items()}
         tests = {
-            "Verdicts first shown that equal neo curate's": terminal.verdicts.get(name, "??")[1]
+            "Verdicts first shown that equal neo curate's": screen.verdicts.get(name, "??")[1]
             == episode["verdict"],
             "Verdicts at the day's end that equal it": take["verdict"] == episode["verdict"],
             "Takes with all findings equal": take["findings"] == episode["findings"],
@@ -345,7 +278,7 @@ def main() -> int:
     os.environ.setdefault("ROS_DOMAIN_ID", "17")
     report = Report(f"{args.takes} takes of {args.seconds:g} s with two hands")
     with TemporaryDirectory(prefix="neo-day-") as name:
-        rig, terminal, played, takes = _record(folder := Path(name), args, report)
+        rig, screen, played, takes = _record(folder := Path(name), args, report)
         takes = {Path(take["folder"]).name: take for take in takes}
         played = {name: _begun_by(name, played) for name in sorted(takes)}
         report.at_least("Takes recorded", len(played), args.takes)
@@ -358,8 +291,8 @@ def main() -> int:
         )
         report.figure("Takes with every finger tared in the loop before", tared)
         kept = {name: it for name, it in played.items() if it.fault != "discarded"}
-        _time(report, terminal, kept)
-        _compare(report, folder, terminal, kept, takes)
+        _time(report, screen, kept)
+        _compare(report, folder, screen, kept, takes)
     report.figure("The whole run", time.time() - began_s, "s")
     return report.finish()
 

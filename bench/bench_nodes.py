@@ -1,4 +1,4 @@
-"""What each node costs at a rate and at ten times that, and the commands that need a running rig.
+"""What each node costs at a rate and at ten times that.
 
 Each node has its own process, and is fed by the simulated devices. bench_load.py has the recorder.
 """
@@ -9,50 +9,62 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
-import command_inputs as given
+import numpy as np
+
 import node_rigs as rigs
-from bench_commands import NEO, TRAIN, add_usage
+from bench_commands import NEO, add_usage
 from load_meters import Use
-from measure import Report, chosen, compile_source, cpu_now, run
+from measure import Report, chosen, compile_source, cpu_seconds, run
+from neo_arms import homing
+from neo_arms.adapters import Names
 from neo_bringup.graph import Graph
 from neo_bringup.supervisor import Supervisor
 from neo_core.nodes.tool import Tool, tool
 from neo_core.nodes.types import ros_type
-from neo_policy.nodes.client import PolicyClient
+from neo_core.rig import HANDS
 from neo_policy.server import serving
-from servers import listening
+from support.bench_arm import BenchArm
 from support.policies import POSE, VIEW, Riser, layout_of
 
 # One loop of the simulated hand.
 SECONDS = 6
 IMAGES = f"/{rigs.FINGER}/image_raw/compressed", "sensor_msgs/msg/CompressedImage"
 MARKERS = f"/{rigs.FINGER}/markers", "visualization_msgs/msg/MarkerArray"
+OVERLAYS = f"/{rigs.FINGER}/overlay", "sensor_msgs/msg/Image"
+FRAMES = "/tf", "tf2_msgs/msg/TFMessage"
 POSES = "/left/pose", "geometry_msgs/msg/PoseStamped"
 INPUTS = "/left/input/pose", POSES[1]
 TARGETS = "/left/target/pose", POSES[1]
 
 
-def wait(ros: Tool, nodes: Supervisor, until: Callable[[], object]) -> None:
-    if not ros.spin(180, lambda: nodes.check() or until()):
-        sys.exit(f"{', '.join(nodes.processes)} did not get going")
+def newest(ros: Tool, nodes: Supervisor, heard: list[Any]) -> tuple[int, float]:
+    """The number and the time of the message that has come last."""
+    heard.clear()
+    rigs.wait(ros, nodes, lambda: heard)
+    return heard[-1]["publication_sequence_number"], heard[-1]["source_timestamp"] / 1e9
 
 
 def meter(report: Report, ros: Tool, nodes: Supervisor, output: tuple[str, str], name: str) -> None:
-    """The rate is the one at which `output` arrives. If it is short, the machine was too busy."""
+    """The rate is that of `output`, by its publisher's count: to hear every message would cost
+    more than some nodes do. If it is short, the machine was too busy."""
     heard: list[Any] = []
     topic, kind = output
-    ros.node.create_subscription(ros_type(kind), topic, lambda _: heard.append(1), 500, raw=True)
-    wait(ros, nodes, lambda: len(heard) > 3)
-    ros.spin(1)
+    ros.node.create_subscription(ros_type(kind), topic, lambda _, it: heard.append(it), 1, raw=True)
+    newest(ros, nodes, heard)
+    sleep(1)
     pids = {node: process.pid for node, process in nodes.processes.items()}
-    before, first, began_s = {n: Use.of(pid) for n, pid in pids.items()}, len(heard), monotonic()
-    ros.spin(SECONDS)
+    first, first_s = newest(ros, nodes, heard)
+    before, began_s = {n: Use.of(pid) for n, pid in pids.items()}, monotonic()
+    sleep(SECONDS)
     after, spent_s = {n: Use.of(pid) for n, pid in pids.items()}, monotonic() - began_s
-    report.figure(f"{name}: {topic}", (len(heard) - first) / spent_s, "Hz")
+    last, last_s = newest(ros, nodes, heard)
+    report.figure(f"{name}: {topic}", (last - first) / (last_s - first_s), "Hz")
     for node, use in after.items():
         share = 100 * (use.cpu_s - before[node].cpu_s) / spent_s
         report.figure(f"  {node}", share, f"% of a core, {use.memory_mb:.0f} MB")
@@ -74,20 +86,29 @@ def force(report: Report, rate_hz: int) -> None:
         meter(report, ros, nodes, MARKERS, f"A finger of {rate_hz} Hz")
 
 
+def overlay(report: Report, rate_hz: int) -> None:
+    graph = rigs.finger(rate_hz)
+    with rigs.started(graph, rigs.viewer(graph, "overlay")) as nodes, tool("bench") as ros:
+        meter(report, ros, nodes, OVERLAYS, f"A finger of {rate_hz} Hz")
+
+
+def hands(report: Report, rate_hz: int) -> None:
+    graph = rigs.handheld(rate_hz)
+    # With the shipped rig's fingers.
+    viewer = rigs.viewer(Graph.of("tacumi"), "hands")
+    with rigs.started(graph, viewer) as nodes, tool("bench") as ros:
+        # Its markers are drawn only while they are watched.
+        ros.node.create_subscription(ros_type(MARKERS[1]), "/left/markers", len, 1, raw=True)
+        meter(report, ros, nodes, FRAMES, f"A tracker and an encoder of {rate_hz} Hz")
+
+
 def teleop(report: Report, rate_hz: int) -> None:
     graph = rigs.driven_arm(rate_hz)
     with rigs.started(graph, without=("camera",)) as nodes, tool("bench") as ros:
         # The arm follows from the start of a loop.
         ros.node.create_subscription(ros_type(TARGETS[1]), TARGETS[0], (sent := []).append, 1)
-        wait(ros, nodes, lambda: sent)
+        rigs.wait(ros, nodes, lambda: sent)
         meter(report, ros, nodes, INPUTS, f"An arm that follows a tracker of {rate_hz} Hz")
-
-
-def ready_policy(ros: Tool, nodes: Supervisor) -> PolicyClient:
-    client = PolicyClient(ros)
-    wait(ros, nodes, lambda: client.status and not client.status.obstacle)
-    client.connect(60)
-    return client
 
 
 def policy(report: Report, rate_hz: int) -> None:
@@ -98,7 +119,7 @@ def policy(report: Report, rate_hz: int) -> None:
         rigs.started(graph, *graph.policy(url, horizon=30 // rate_hz)) as nodes,
         tool("bench") as ros,
     ):
-        ready_policy(ros, nodes).start()
+        rigs.ready_policy(ros, nodes).start()
         meter(report, ros, nodes, TARGETS, f"A policy that is asked at {rate_hz} Hz")
 
 
@@ -109,49 +130,39 @@ def world(report: Report) -> None:
         add_usage(report, "sim reset", run([NEO, "sim", "reset"]))
 
 
-def clients(report: Report) -> None:
-    graph, episodes = rigs.arm(), {seconds: given.episode(seconds) for seconds in (6, 60)}
-    with (
-        serving(Riser(layout_of({POSE: {"shape": [10]}}))) as url,
-        rigs.started(graph, *graph.policy(url), without=("camera",)) as nodes,
-    ):
-        with tool("bench") as ros:
-            ready_policy(ros, nodes)
-        for verb in ("arm", "policy"):
-            add_usage(report, f"{verb} status", run([NEO, verb, "status"]))
-        for seconds, root in episodes.items():
-            usage = run([NEO, "replay", root, "--rig", graph.rig_file, "--dry-run"])
-            add_usage(report, f"replay --dry-run: {seconds} s", usage)
+def moveit_plan(report: Report, waypoints: int) -> None:
+    """What the bridge does around MoveIt. The planner itself is not timed."""
+    left, right = (BenchArm("piper_dual", side).bridge for side in HANDS)
+    left.senses.other_arm(right.claim())
+    names, home = Names(left.arm, left.setup, left.kinematics.names), left.kinematics.home
+    path = list(np.linspace(home + 0.2, home, waypoints))
+
+    def around() -> None:
+        homing.write_request(Path(), homing.moveit_request(left, names))
+        homing.check_path(left.fence, path, left.senses.neighbour)
+
+    name = f"Asking MoveIt, and checking a path of {waypoints} points"
+    report.figure(name, 1e3 * cpu_seconds(around, 3), "ms of CPU")
 
 
-def serve(report: Report) -> None:
-    run([NEO, "train", "policy", given.dataset(1), "--touch", "none", *TRAIN.format(n=1).split()])
-    began_s = cpu_now()
-    with listening([NEO, "serve", "out/it", "--port", 0]):
-        pass
-    report.figure("serve, until it listens", cpu_now() - began_s, "s of CPU")
-
-
-def whole(words: str, report: Report) -> None:
-    Graph.of("tacumi", sim=True)  # Its take is rendered once.
-    add_usage(report, words, run([NEO, *words.split()]))
-
-
-def both(row: Callable[[Report, int], None], rate_hz: int, report: Report) -> None:
+def both(row: Callable[[Report, int], None], size: int, report: Report) -> None:
+    if missing := [name for name in FULL_ROS.get(row, ()) if not find_spec(name)]:
+        print(f"Skipped {row.__name__}: it needs a full ROS 2, with {', '.join(missing)}")
+        return
     for times in (1, 10):
-        row(report, times * rate_hz)
+        row(report, times * size)
 
 
-RATES_HZ = {camera: 30, tacumi: 100, force: 3, teleop: 50, policy: 1}
-ROWS = {row.__name__: partial(both, row, rate_hz) for row, rate_hz in RATES_HZ.items()}
-ROWS |= {row.__name__: row for row in (world, clients, serve)}
-ROWS |= {words: partial(whole, words) for words in ("doctor tacumi --sim", "demo --takes 1")}
+FULL_ROS = {overlay: ("cv_bridge",), hands: ("tf2_ros", "tf_transformations")}
+SIZES = {camera: 30, tacumi: 100, force: 3, overlay: 3, hands: 100, teleop: 50, policy: 1}
+SIZES |= {moveit_plan: 100}
+ROWS = {row.__name__: partial(both, row, size) for row, size in SIZES.items()} | {"world": world}
 
 
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"how they begin: {'; '.join(ROWS)}")
-    names, report = chosen(ROWS, parser.parse_args().rows), Report("Nodes, and their commands")
+    names, report = chosen(ROWS, parser.parse_args().rows), Report("Nodes")
     os.environ.setdefault("ROS_DOMAIN_ID", "107")
     compile_source()
     with TemporaryDirectory() as folder, chdir(folder):

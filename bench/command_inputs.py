@@ -1,6 +1,8 @@
 """Inputs of any size for the commands. Each is made once, in the working folder."""
 
+import os
 import shutil
+import time
 from collections.abc import Callable
 from functools import cache, wraps
 from itertools import cycle, islice
@@ -12,10 +14,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import takes
+from neo_arms.kinematics import Kinematics
 from neo_core.poses import from_parts, inverse, to_quat
+from neo_core.rig import Rig
 from neo_data.annotate import Template
+from neo_eval.neoreal.results import Station
 from neo_eval.neoreal.scores import ORDER
 from neo_eval.neoreal.task import Task
+from neo_record.judge import journal
+from neo_record.judge.day import Day
 from neo_sim.script import Script
 from support import bags, gel_presses, trials
 from support.delayed import delayed_take, follow
@@ -24,6 +31,7 @@ from support.foreign import raw_episode
 from support.lenses import FISHEYE
 
 SEED, TASK = 4021, "move the ball"
+POLICIES = "abc"
 
 
 def made(write: Callable[[Path, int], object]) -> Callable[[int], Path]:
@@ -134,11 +142,40 @@ def pivot(path: Path, seconds: int) -> None:
     np.savetxt(path, np.c_[times_s, np.random.default_rng(SEED).normal(xyz, 3e-4), quat])
 
 
+@cache
+def _judged() -> tuple[Path, journal.Entry]:
+    recording, folder = takes.recording(3), Path("judged").absolute()
+    recording.task = TASK
+    follow(recording, Script("left").tool_in_world, Script("left").width_m)
+    bag = recording.write(folder / "take")
+    list(Day(folder, recording.rig.name).look(bag.name))
+    return bag, journal.read_day(folder, recording.rig.name, recording.start_ns)[0]
+
+
+@made
+def day(path: Path, count: int) -> None:
+    """Takes that the console has judged, one every 20 s until now."""
+    bag, entry = _judged()
+    for started_ns in time.time_ns() - 20 * 10**9 * np.arange(count, 0, -1):
+        name = time.strftime("take_%Y%m%dT%H%M%S_000Z", time.gmtime(started_ns // 10**9))
+        shutil.copytree(bag, path / name, copy_function=os.link)
+        journal.note(path, entry.model_copy(update={"name": name, "started_ns": int(started_ns)}))
+
+
+def unfinished_trials(rig: Rig, task: str, count: int) -> Path:
+    """On this rig's one arm. Each policy has its last trial to do."""
+    homes = {"left": Kinematics.of(rig, "left").home.tolist()}
+    station = Station(name=rig.name, simulated=True, homes=homes)
+    reached = np.random.default_rng(SEED).integers(0, 3, count - 1)
+    runs = [trials.run_of(it, task, reached, rig=station, trials=count) for it in POLICIES]
+    return trials.save(Path(mkdtemp(dir=".")), *runs)
+
+
 @made
 def results(path: Path, count: int) -> None:
     """Of three policies on the ten tasks."""
     random = np.random.default_rng(SEED)
     for task in map(Task.load, ORDER):
-        for policy in "abc":
+        for policy in POLICIES:
             reached = random.integers(0, len(task.milestones) + 1, count)
             trials.save(path, trials.run_of(policy, task, reached))

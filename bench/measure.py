@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -30,14 +31,28 @@ sys.exit(status != 0)
 
 def cpu_now() -> float:
     """CPU seconds so far, of every thread and of the children that were waited for."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + ended.ru_utime + ended.ru_stime
 
 
 def process_cpu_s(pid: int) -> float:
     """CPU seconds so far of a process that is still running."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def family_cpu_s(pid: int) -> float:
+    """With its children, running or ended."""
+    with suppress(OSError):
+        ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+        own_s = process_cpu_s(pid) + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+        return own_s + sum(map(family_cpu_s, children(pid)))
+    return 0.0
+
+
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:

@@ -1,6 +1,7 @@
 """Simulated rigs whose streams run at a given rate, and the nodes that feed the one in question."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
@@ -10,9 +11,12 @@ import numpy as np
 import takes
 from neo_bringup.graph import SCRIPT, Graph, NodeSpec, Spec
 from neo_bringup.supervisor import Supervisor, running
+from neo_core.nodes.tool import Tool
 from neo_core.poses import to_quat
-from neo_core.rig import Rig
+from neo_core.rig import FINGERS, Rig
 from neo_observe.keys import FPS
+from neo_policy.nodes.client import PolicyClient
+from neo_record.nodes.client import RecorderClient
 from neo_sim import render
 from neo_sim.script import PERIOD_S, Script
 from support.arm_rigs import small_rig
@@ -20,18 +24,18 @@ from support.arm_rigs import small_rig
 FINGER = "left/tactile_left"
 
 
-def _graph(data: dict, folder: Path) -> Graph:
+def _graph(data: dict, folder: Path, sim: bool = False) -> Graph:
     Rig.parse(data, "the benchmark").save(path := folder / "rig.yaml")
-    return Graph.of(path)
+    return Graph.of(path, sim)
 
 
-def _folder() -> Path:
+def new_folder() -> Path:
     return Path(mkdtemp(dir=Path.cwd()))
 
 
 def finger(rate_hz: int) -> Graph:
     """One gel's camera. Above 30 Hz its images only come sooner, so that none repeats."""
-    data, folder, jpegs = takes.rig().dump(), _folder(), takes.jpegs(FINGER)
+    data, folder, jpegs = takes.rig().dump(), new_folder(), takes.jpegs(FINGER)
     (frames := folder / "frames").mkdir()
     for number, jpeg in enumerate(shown := jpegs[:: max(1, FPS // rate_hz)]):
         (frames / f"{number:04}.jpg").write_bytes(jpeg)
@@ -43,7 +47,7 @@ def finger(rate_hz: int) -> Graph:
 
 def handheld(rate_hz: int) -> Graph:
     """A tracker and an encoder."""
-    data, folder = takes.rig().dump(), _folder()
+    data, folder = takes.rig().dump(), new_folder()
     hand = data["hands"]["left"]
     hand |= {"wrist": {}, "tactile_left": None, "tactile_right": None}
     for part in ("pose", "gripper"):
@@ -54,14 +58,24 @@ def handheld(rate_hz: int) -> Graph:
     return graph
 
 
+def with_cameras(count: int) -> str:
+    """A rig's file, with its twin rendered: a hand with no fingers, or two and a third view."""
+    if count == 1:
+        data = Rig.load("tacumi").dump()
+        data["hands"]["left"] |= dict.fromkeys(FINGERS)
+    else:
+        data = Rig.load("tacumi_dual").dump() | {"third_view": {}}
+    return _graph(data, new_folder(), sim=True).source
+
+
 def arm(teleop: str = "") -> Graph:
     """A UR5e with one small camera."""
-    return Graph.of(small_rig("ur5e", _folder()), sim=True, teleop=teleop)
+    return Graph.of(small_rig("ur5e", new_folder()), sim=True, teleop=teleop)
 
 
 def driven_arm(rate_hz: int) -> Graph:
     """It follows a tracker of this rate."""
-    data, folder = arm(SCRIPT).rig.dump(), _folder()
+    data, folder = arm(SCRIPT).rig.dump(), new_folder()
     times_s = np.arange(rate_hz * PERIOD_S) / rate_hz
     rows = np.column_stack([times_s, *to_quat(Script("left").tool_in_world(times_s))])
     np.savetxt(folder / "pose", rows, "%.9f")
@@ -74,7 +88,23 @@ def viewer(graph: Graph, executable: str) -> NodeSpec:
 
 
 @contextmanager
-def started(graph: Graph, *more: Spec, without: tuple[str, ...] = ()) -> Iterator[Supervisor]:
-    nodes = [node for node in graph.nodes(record=False) if node.executable not in without]
+def started(
+    graph: Graph, *more: Spec, without: tuple[str, ...] = (), bags: Path | None = None
+) -> Iterator[Supervisor]:
+    """With the recorder if there is a folder for its `bags`."""
+    nodes = graph.nodes(directory=str(bags), record=bags is not None)
+    nodes = [node for node in nodes if node.executable not in without]
     with TemporaryFile() as log, running([*nodes, *more], graph.environment, log) as supervisor:
         yield supervisor
+
+
+def wait(ros: Tool | RecorderClient, nodes: Supervisor, until: Callable[[], object]) -> None:
+    if not ros.spin(180, lambda: nodes.check() or until()):
+        sys.exit(f"{', '.join(nodes.processes)} did not get going")
+
+
+def ready_policy(ros: Tool, nodes: Supervisor) -> PolicyClient:
+    client = PolicyClient(ros)
+    wait(ros, nodes, lambda: client.status and not client.status.obstacle)
+    client.connect(60)
+    return client

@@ -32,14 +32,18 @@ def jpegs(stream: str) -> list[bytes]:
     return [path.read_bytes() for path in sorted(folder.glob("*.jpg"))]
 
 
-def write_take(folder: Path, seconds: float, seed: int = 0, camera_hz: float = FPS) -> Path:
+def recording(seconds: float, seed: int = 0, camera_hz: float = FPS) -> Recording:
     def image(stream: str, _: int, time_s: float) -> bytes:
         return jpegs(stream)[round(time_s * FPS) % len(jpegs(stream))]
 
     content = rig().dump()
     for name in ("wrist", *FINGERS):
         content["hands"]["left"][name]["rate_hz"] = camera_hz
-    return Recording(Rig.parse(content, "rig"), seconds, image=image, seed=seed).write(folder)
+    return Recording(Rig.parse(content, "rig"), seconds, image=image, seed=seed)
+
+
+def write_take(folder: Path, seconds: float, seed: int = 0, camera_hz: float = FPS) -> Path:
+    return recording(seconds, seed, camera_hz).write(folder)
 
 
 def converted(bags: Path, out: Path, force: bool) -> None:
