@@ -1,5 +1,7 @@
 """Publishes each hand's frames on TF, and its outline and trail as markers."""
 
+from collections import defaultdict
+
 from geometry_msgs.msg import PoseStamped, Quaternion, TransformStamped, Vector3
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
@@ -20,6 +22,8 @@ class HandView:
         self._model, self._trail, self._drawn_ns = model, Trail(), 0
         self._broadcaster = full_install("tf2_ros").TransformBroadcaster(node)
         self._maths = full_install("tf_transformations")
+        self._transforms: dict[str, TransformStamped] = defaultdict(TransformStamped)
+        self._rotations: dict[str, bytes] = {}
         self._markers = node.create_publisher(MarkerArray, f"/{side}/markers", NEWEST)
         pose, gripper = (node.rig.stream(f"{side}/{name}").topic for name in ("pose", "gripper"))
         node.create_subscription(JointState, gripper, self._on_gripper, GLANCING)
@@ -42,7 +46,8 @@ class HandView:
         # An arm that is already on TF only lacks the tool.
         if parent := model.hand.pose.child_frame:
             self._send(message.header, parent, {model.tool_frame: model.tool_in_reported})
-        if abs(now_ns - self._drawn_ns) >= _MARKER_PERIOD_NS:
+        is_due = abs(now_ns - self._drawn_ns) >= _MARKER_PERIOD_NS
+        if is_due and self._markers.get_subscription_count():
             self._drawn_ns = now_ns
             outline = marker(model.outline(), header(now_ns, model.tool_frame))
             trail = marker(self._trail.shape(), header(now_ns, model.world_frame))
@@ -50,13 +55,18 @@ class HandView:
 
     def _send(self, source: Header, parent: str, poses: dict[str, Array]) -> None:
         stamped = Header(stamp=source.stamp, frame_id=parent)
-        transforms = [TransformStamped(header=stamped, child_frame_id=child) for child in poses]
-        for message, pose in zip(transforms, poses.values(), strict=True):
-            message.transform.translation = vector(Vector3, pose[:3, 3])
-            message.transform.rotation = vector(
-                Quaternion, self._maths.quaternion_from_matrix(pose)
-            )
-        self._broadcaster.sendTransform(transforms)
+        self._broadcaster.sendTransform([self._placed(stamped, *it) for it in poses.items()])
+
+    def _placed(self, stamped: Header, child: str, pose: Array) -> TransformStamped:
+        """Messages and quaternions are slow to make, and a finger never turns in its hand."""
+        message, rotation = self._transforms[child], pose[:3, :3].tobytes()
+        message.header, message.child_frame_id = stamped, child
+        message.transform.translation = vector(Vector3, pose[:3, 3])
+        if self._rotations.get(child) != rotation:
+            self._rotations[child] = rotation
+            quat = self._maths.quaternion_from_matrix(pose)
+            message.transform.rotation = vector(Quaternion, quat)
+        return message
 
 
 class HandsNode(NeoNode):

@@ -1,5 +1,7 @@
 """Shapes as rviz markers."""
 
+from functools import lru_cache
+
 import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Vector3
@@ -18,13 +20,19 @@ _COLOURS = [ColorRGBA(r=r, g=g, b=b, a=1.0) for r, g, b in (PALETTE_RGB / 255).t
 _LIFETIME = Duration(nanosec=500_000_000)
 
 
+@lru_cache(4096)
+def _point(x: float, y: float, z: float) -> Point:
+    """A trail's points, and those of an unloaded pad, were in the last marker too."""
+    return Point(x=x, y=y, z=z)
+
+
 def marker(shape: Shape, header: Header) -> Marker:
     """Its namespace and id never change, so rviz replaces it in place."""
     message = Marker(header=header, ns=shape.name, type=_TYPES[shape.kind], lifetime=_LIFETIME)
     # It follows its frame at once. Otherwise rviz hides it until a pose later than its stamp comes.
     message.frame_locked = True
     message.scale = Vector3(x=shape.size_m, y=shape.size_m, z=shape.size_m)
-    points = [Point(x=x, y=y, z=z) for x, y, z in np.asarray(shape.points_m, float).tolist()]
+    points = [_point(*xyz) for xyz in np.asarray(shape.points_m, float).tolist()]
     if shape.kind == "text":
         # For text, x is the width of a space.
         message.text, message.pose.position, message.scale.x = (
