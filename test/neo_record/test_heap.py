@@ -1,16 +1,14 @@
 import subprocess
 import sys
 
-# In a process of its own, as the heap is set up once.
+# In a process of its own, whose memory no other test moves.
 TAKES = """
 import re, sys
 from pathlib import Path
 from neo_record.bag import Channel
-from neo_record.heap import share_heap
 from neo_record.mcap_bag import McapBag
 from neo_record.take_writer import TakeWriter
 
-share_heap()
 for number, frames in enumerate([1, 40, 40, 150, 150, 40]):
     writer = TakeWriter(Path(sys.argv[1], str(number)), McapBag)
     for _ in range(frames):

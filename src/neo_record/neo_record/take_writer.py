@@ -73,7 +73,6 @@ class TakeWriter:
         self._closing.set()
         for thread in self._threads:
             thread.join()
-        trim_heap()
         # A disk that has failed may refuse this too.
         with suppress(OSError), self._mark:
             if self._is_whole:
@@ -93,6 +92,7 @@ class TakeWriter:
             with suppress(Exception):
                 self._bag.close()
         self._written.set()
+        trim_heap()
 
     def _sync(self) -> None:
         """As the take goes, so that stopping has little to wait for. Writing does not wait."""

@@ -16,7 +16,6 @@ from neo_core.errors import NeoError
 from neo_core.nodes.base import LATCHED, Health, NeoNode, run
 from neo_core.stopping import stop_reason
 from neo_record.bag import OpenBag
-from neo_record.heap import share_heap
 from neo_record.nodes.follower import Follower
 from neo_record.nodes.taring import Taring
 from neo_record.recorder import Recorder
@@ -153,7 +152,6 @@ class RecorderNode(NeoNode):
 
 
 def main() -> None:
-    share_heap()
     run(RecorderNode)
 
 
