@@ -9,6 +9,7 @@ from neo_core.rig import Rig
 from neo_sim.arms import twin as arms
 from neo_sim.arms.vendor import RECOVER_SERVICE
 from neo_sim.live.names import STATUS_TOPIC
+from neo_sim.live.pace import STATE_RATES_HZ
 from neo_sim.physics.scene import RATE_HZ
 from neo_sim.physics.world import World
 from neo_sim.rig import cache_folder, require_bridged
@@ -29,6 +30,9 @@ def simulate_task(rig: Rig, source: str, scripted: bool = False) -> tuple[Path, 
     folder = cache_folder(twin, f"{task.model_dump_json()}{scripted}{rates}")
     for side, hand in data["hands"].items():
         hand["arm"] = _setup(rig, side, world, folder)
+        arm_hz = hand["arm"]["driver"]["rate_hz"]
+        _limit_rates(hand, min(arm_hz, STATE_RATES_HZ[-1]))
+        _limit_rates(hand.get("command") or {}, arm_hz)
         if scripted:
             hand["teleop"], data["replay_period_s"] = arms.scripted_input(folder, side), PERIOD_S
             arms.write_script(folder, side)
@@ -44,6 +48,11 @@ def simulate_task(rig: Rig, source: str, scripted: bool = False) -> tuple[Path, 
     return folder / "rig.yaml", task.instruction
 
 
+def _limit_rates(entries: dict[str, Any], most_hz: float) -> None:
+    for entry in filter(None, map(entries.get, ("joint_states", "pose", "gripper"))):
+        entry["rate_hz"] = min(entry["rate_hz"], most_hz)
+
+
 def _setup(rig: Rig, side: str, world: World, folder: Path) -> dict[str, Any]:
     """Where the rig leaves them unset, the bridge's limits let the task be done."""
     own, arm = rig.hand(side).arm or ArmSetup(), world.arms[side]
@@ -51,8 +60,8 @@ def _setup(rig: Rig, side: str, world: World, folder: Path) -> dict[str, Any]:
     grip = {"force_n": 200.0, "stiffness_n_m": world.task.gripper.stiffness_n_m}
     grip |= own.grip.model_dump(exclude_defaults=True)
     setup = arms.setup(rig, side) | {"grip": grip, "home": arm.sent_joints.tolist()}
-    if "rate_hz" in own.driver:
-        setup["driver"] = setup["driver"] | {"rate_hz": own.driver["rate_hz"]}
+    # Twice the rate of a dataset's rows. At a vendor's own, two cores could not keep up.
+    setup["driver"] = setup["driver"] | {"rate_hz": own.driver.get("rate_hz", STATE_RATES_HZ[0])}
     if not arm.kinematics.arm.driver.recover:
         setup["driver"] = setup["driver"] | {"recover": [{"service": RECOVER_SERVICE}]}
     if len(world.arms) > 1 and own.clearance_m == ArmSetup().clearance_m:

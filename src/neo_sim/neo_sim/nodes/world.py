@@ -1,5 +1,6 @@
 """A NeoSim task in real time: its arms on their vendors' topics, its cameras on the rig's."""
 
+import gc
 import json
 import sys
 import time
@@ -23,18 +24,17 @@ from neo_sim.arms.vendor import WRENCH
 from neo_sim.live.drives import DrivenWorld
 from neo_sim.live.exposures import Exposures
 from neo_sim.live.names import NODE, RESET_SERVICE, STATUS_TOPIC
+from neo_sim.live.pace import Pace, state_rate_hz
 from neo_sim.live.shots import GelShots, ViewShots
 from neo_sim.nodes.vendor_port import VendorPort, require_simulated
 from neo_sim.physics.scene import RATE_HZ
 from neo_sim.sensing.sensors import Sensors
 from neo_sim.tasks.config import Task
 
-# The world is stepped, and its arms report, at the first of these that the rig's joints need.
-_STATE_RATES_HZ = (60, 120)
 _STATUS_PERIOD_S = 0.2
 
-# From the world at a stamp to its JPEG.
-Shoot = Callable[[mujoco.MjData, int], bytes]
+# From the world to a JPEG.
+Shoot = Callable[[mujoco.MjData], bytes]
 
 
 class WorldNode(NeoNode):
@@ -54,11 +54,7 @@ class WorldNode(NeoNode):
             "running",
         )
         self.create_service(Trigger, RESET_SERVICE, self._reset)
-        self._stepped_s = self._frame_due_s = time.monotonic()
         self._exposures: list[Exposures] = []
-        needed_hz = max(s.source.rate_hz for s in self.rig.streams() if s.kind == "joints")
-        self._period_s = 1 / _STATE_RATES_HZ[needed_hz > _STATE_RATES_HZ[0]]
-        self.create_timer(self._period_s, self._step)
         self.create_timer(_STATUS_PERIOD_S, self._announce)
         sensors = Sensors(self._driven.world)
         for kind, shots in (("camera", ViewShots), ("tactile", GelShots)):
@@ -66,6 +62,11 @@ class WorldNode(NeoNode):
             cameras = {it: (shots(sensors, it), CameraOutlet(self, it)) for it in streams}
             self._exposures.append(Exposures(self._driven.world.model))
             self.start_thread(partial(self._film, cameras, self._exposures[-1]))
+        rate_hz = state_rate_hz(self.rig)
+        self._pace = Pace(rate_hz, time.monotonic())
+        self.create_timer(1 / rate_hz, self._step)
+        # A full collection over all that is imported would take several frames.
+        gc.freeze()
 
     def health(self) -> dict[str, Health]:
         vendors = self._driven.vendors.items()
@@ -74,25 +75,23 @@ class WorldNode(NeoNode):
         return lines | {"world": Health(stuck, self._driven.status())}
 
     def _step(self) -> None:
-        before_s, self._stepped_s = self._stepped_s, time.monotonic()
-        stamp_ns = time.time_ns()
-        self._driven.advance(self._stepped_s - before_s)
-        self._expose_if_due(stamp_ns)
+        now_ns = time.time_ns()
+        for step in self._pace.due(time.monotonic()):
+            stamp_ns = now_ns - round(1e9 * step.late_s)
+            self._driven.advance(step.seconds)
+            for exposures in self._exposures if step.is_filmed else ():
+                exposures.take(stamp_ns, self._driven.world.data)
+            self._report(stamp_ns)
+        if self._outcome == "running" and self._driven.world.status.done:
+            self._announce()
+
+    def _report(self, stamp_ns: int) -> None:
         for side, vendor in self._driven.vendors.items():
             state = vendor.state()
             for name in [name for name, message in state.items() if message.type == WRENCH]:
                 force, torque = (vector(Vector3, part) for part in self._driven.wrench(side))
                 state[name].fields["wrench"] = Wrench(force=force, torque=torque)
             self._ports[side].publish(state, header(stamp_ns))
-        if self._outcome == "running" and self._driven.world.status.done:
-            self._announce()
-
-    def _expose_if_due(self, stamp_ns: int) -> None:
-        """At the step nearest to each frame's time."""
-        if (late_s := self._stepped_s + self._period_s / 2 - self._frame_due_s) >= 0:
-            self._frame_due_s += (int(late_s * RATE_HZ) + 1) / RATE_HZ
-            for exposures in self._exposures:
-                exposures.take(stamp_ns, self._driven.world.data)
 
     def _film(
         self, cameras: dict[Stream, tuple[Shoot, CameraOutlet]], exposures: Exposures
@@ -104,7 +103,7 @@ class WorldNode(NeoNode):
                     # A slower camera leaves some exposures out.
                     period_s = 1 / stream.source.rate_hz - 1 / RATE_HZ
                     due_ns[stream] = stamp_ns + round(1e9 * (period_s and period_s + 0.5 / RATE_HZ))
-                    outlet.publish(stamp_ns, shoot(data, stamp_ns))
+                    outlet.publish(stamp_ns, shoot(data))
 
     def _announce(self) -> None:
         status = self._driven.status()

@@ -36,7 +36,13 @@ class GelCamera:
 
     def image(self, field: Floats, rng: np.random.Generator) -> Rgb:
         """With noise drawn from `rng`."""
-        lit = self._lit(self._at_rest - self._motion_px(field)) if field.any() else self._unloaded
+        return self.exposed(self.lit(field), rng)
+
+    def lit(self, field: Floats) -> Floats:
+        """The grey levels, before noise."""
+        return self._lit(self._at_rest - self._motion_px(field)) if field.any() else self._unloaded
+
+    def exposed(self, lit: Floats, rng: np.random.Generator) -> Rgb:
         noise = self._noise[rng.integers(self._noise.size - lit.size) :][: lit.size].reshape(
             lit.shape
         )

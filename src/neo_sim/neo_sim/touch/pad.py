@@ -55,7 +55,7 @@ class Pad:
 
     def field(self, data: mujoco.MjData) -> Floats:
         """(rows, cols, 3) newtons, with the net force of the contacts that MuJoCo last solved."""
-        origin, frame = data.site_xpos[self._site], data.site_xmat[self._site].reshape(3, 3)
+        origin, frame = self._pose(data)
         planes = np.zeros((3, self.shape[0] * self.shape[1]), np.float32)
         bodies: dict[int, list[_Point]] = defaultdict(list)
         for point in self._points(data, origin, frame):
@@ -74,6 +74,14 @@ class Pad:
             np.maximum(planes[2], 0, out=planes[2])
             planes[2] *= net_n / planes[2].sum()
         return np.ascontiguousarray(planes.T).reshape(*self.shape, 3)
+
+    def loads(self, data: mujoco.MjData) -> Array:
+        """(contacts, 3, 3): the place, force and torque of each. Far cheaper than their field."""
+        points = self._points(data, *self._pose(data))
+        return np.reshape([(it.place_m, it.force_n, it.torque_nm) for it in points], (-1, 3, 3))
+
+    def _pose(self, data: mujoco.MjData) -> tuple[Array, Array]:
+        return data.site_xpos[self._site], data.site_xmat[self._site].reshape(3, 3)
 
     def _points(self, data: mujoco.MjData, origin: Array, frame: Array) -> list[_Point]:
         contacts, points, local = data.contact, [], np.zeros(6)

@@ -1,0 +1,38 @@
+"""When a live world steps. Like a real driver's, its samples are even, however late they go out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from neo_core.rig import Rig
+from neo_sim.physics.scene import RATE_HZ
+
+STATE_RATES_HZ = (60, 120)
+# The steps of a longer stall than this are taken as one.
+_CATCH_UP_S = 0.1
+
+
+def state_rate_hz(rig: Rig) -> int:
+    """How often the world is stepped and its arms report: the lower rate if the joints allow it."""
+    needed_hz = max(stream.source.rate_hz for stream in rig.streams() if stream.kind == "joints")
+    return STATE_RATES_HZ[needed_hz > STATE_RATES_HZ[0]]
+
+
+class Step(NamedTuple):
+    seconds: float
+    # How long ago it was due.
+    late_s: float
+    # Whether the cameras expose a frame after it.
+    is_filmed: bool
+
+
+class Pace:
+    def __init__(self, rate_hz: int, now_s: float) -> None:
+        self._rate_hz, self._began_s, self._done = rate_hz, now_s, 0
+
+    def due(self, now_s: float) -> Iterator[Step]:
+        rate_hz, elapsed_s = self._rate_hz, now_s - self._began_s
+        last, per_frame = int(elapsed_s * rate_hz), rate_hz // RATE_HZ
+        for step in range(max(self._done, last - round(_CATCH_UP_S * rate_hz)) + 1, last + 1):
+            before, self._done = self._done, step
+            is_filmed = step // per_frame > before // per_frame
+            yield Step((step - before) / rate_hz, elapsed_s - step / rate_hz, is_filmed)
