@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from neo_core import poses
+from neo_data.curate import video
+from neo_data.curate.activity import Activity
 from neo_data.curate.checks import check_take
 from neo_data.curate.comparing import duration_band
 from neo_data.curate.take import Take
@@ -142,6 +144,22 @@ def test_a_gel_that_stands_is_frozen_only_if_the_one_facing_it_changes(fingers):
     findings = check_take(replace(take, cameras=cameras, fresh={})).findings
     frozen = [it.stream for it in findings if it.kind == "frozen"]
     assert frozen == ["left/tactile_left"] * (len(fingers) == 1)
+
+
+@pytest.mark.parametrize("mover", [None, "left/pose", "left/gripper"])
+def test_a_view_that_stands_and_leaps_is_frozen_unless_the_hand_did_the_same(mover):
+    take = aligned(takes("fr3")[0])
+    rows, looks = np.arange(take.rows), take.cameras["third_view"]
+    shown = np.where((rows > 100) & (rows < 120), 100, rows)
+    grain = (looks.grain[0] + 30 * np.sin(shown[:, None] / 8 + np.arange(144))).astype(np.int16)
+    view = replace(looks, grain=grain, thumbnail=looks.thumbnail[0 * rows])
+    signals = {name: it[0 * rows] for name, it in take.signals.items()}
+    signals["left/pose"][:, 1] += 0.003 * np.cumsum((rows <= 100) | (rows >= 120))
+    if mover:
+        signals[mover][:, 0] += 0.001 * np.cumsum((rows > 100) & (rows < 120))
+    take = replace(take, cameras={"third_view": view}, signals=signals, fresh={})
+    kinds = [it.kind for it in video.check(Activity(take), "third_view")]
+    assert kinds == ["frozen"] * bool(mover)
 
 
 def test_what_is_missing_is_named():

@@ -28,6 +28,14 @@ class Activity:
         return {side: step @ [1, LEVER_M] * take.fps / 2 for side, step in steps.items()}
 
     @cached_property
+    def strides(self) -> Series:
+        """How far all hands and grippers together move in each row, in metres."""
+        take, strides = self.take, np.zeros(self.take.rows)
+        for side, speed in self.speeds.items():
+            strides += speed / take.fps + np.abs(around(take.signals[f"{side}/gripper"][:, 0])) / 2
+        return strides
+
+    @cached_property
     def textures(self) -> dict[str, Series]:
         """Each camera's grain less its thumbnail, which a change of light barely alters."""
         return {name: it.grain - it.thumbnail for name, it in self.take.cameras.items()}

@@ -178,6 +178,8 @@ def _freezes(activity: Activity, stream: str) -> Iterator[Fault]:
         amid_motion = sum(is_busy[max(start - 3, 0) : stop + 4]) == 7
         if amid_motion and is_finger(stream):
             amid_motion = _facing_changes(take, stream, start, stop) > 2 * least
+        elif amid_motion:
+            amid_motion = not _sets_off(activity, start, stop)
         if amid_motion and catches_up(changes, stop, least):
             kind, reason = "frozen", "then leaps to catch up"
         elif speed is not None and _travels(take, speed[start + 1 : stop]):
@@ -189,6 +191,11 @@ def _freezes(activity: Activity, stream: str) -> Iterator[Fault]:
         if drift <= 2 * least and np.ptp(looks.thumbnail[start : stop + 1], axis=0).max() <= 3:
             seconds = (stop - start + 1) / take.fps
             yield kind, start, stop + 1, f"shows the same picture for {seconds:.2f} s, {reason}"
+
+
+def _sets_off(activity: Activity, start: int, stop: int) -> bool:
+    """Whether the hands waited too, and then moved. An edge that sets off can look like a leap."""
+    return bool(activity.strides[start:stop].sum() < activity.strides[stop + 1 : stop + 3].sum())
 
 
 def _facing_changes(take: Take, finger: str, start: int, stop: int) -> float:
