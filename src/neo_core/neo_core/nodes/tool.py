@@ -24,12 +24,14 @@ class _Spinner(ABC):
     def spin(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Run callbacks for this long, or until the condition holds; say whether it did."""
         deadline = time.monotonic() + seconds
-        while not until():
-            if (left := deadline - time.monotonic()) <= 0:
-                return False
+        while True:
+            # For a spell of callbacks, as deferring costs more than most of them.
             with endings_deferred():
-                self._spin_once(min(left, 0.05))
-        return True
+                pause = min(time.monotonic() + 0.05, deadline)
+                while not (holds := until()) and (left := pause - time.monotonic()) > 0:
+                    self._spin_once(left)
+            if holds or pause == deadline:
+                return bool(holds)
 
     def close(self) -> None:
         self.node.destroy_node()
