@@ -190,7 +190,7 @@ def _report(args: argparse.Namespace, log: Path, session: Session, result: Calib
         *(f"Left out {name}: {problem}" for name, problem in list(session.skipped.items())[:10]),
     ]
     if suspects:
-        lines.append(f"Far from their gauge, so check their rows: {', '.join(suspects[:10])}")
+        lines.append(f"Far from their gauge, so check them in {log}: {', '.join(suspects[:10])}")
     if good:
         result.profile.model_copy(update={"calibration": figures}).save(args.out)
         lines.append(f"{args.out}: {_fitted(result.profile)}. Name it as the finger's `sensor`.")
