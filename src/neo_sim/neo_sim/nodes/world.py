@@ -4,7 +4,7 @@ import gc
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -94,7 +94,7 @@ class WorldNode(NeoNode):
             self._ports[side].publish(state, header(stamp_ns))
 
     def _film(
-        self, cameras: dict[Stream, tuple[Shoot, CameraOutlet]], exposures: Exposures
+        self, cameras: Mapping[Stream, tuple[Shoot, CameraOutlet]], exposures: Exposures
     ) -> None:
         due_ns = dict.fromkeys(cameras, 0)
         for stamp_ns, data in exposures.until(self.stopping):
