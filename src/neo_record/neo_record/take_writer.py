@@ -113,15 +113,18 @@ class TakeWriter:
         is_last = False
         while not is_last:
             is_last = self._closing.wait(FLUSH_PERIOD_S)
-            for _ in range(len(self._queue)):
-                self._store(*self._queue.popleft())
+            self._store(deque(self._queue.popleft() for _ in range(len(self._queue))))
             self._bag.flush()
             self._longest_wait_s = max(self._longest_wait_s, time.monotonic() - self._flushed_s)
             self._flushed_s = time.monotonic()
 
-    def _store(self, channel: Channel, data: bytes, received_ns: int) -> None:
-        if channel.topic not in self._topics:
-            self._topics.add(channel.topic)
-            self._bag.add(channel)
-        self._bag.write(channel.topic, data, received_ns)
-        self._written_bytes += len(data)
+    def _store(self, batch: deque[tuple[Channel, bytes, int]]) -> None:
+        # Topics first: in rosbag2, adding one waits for any write that is under way.
+        for channel, _, _ in batch:
+            if channel.topic not in self._topics:
+                self._topics.add(channel.topic)
+                self._bag.add(channel)
+        while batch:
+            channel, data, received_ns = batch.popleft()
+            self._bag.write(channel.topic, data, received_ns)
+            self._written_bytes += len(data)

@@ -21,7 +21,7 @@ _STORAGE_CONFIG = f"chunkSize: {_CHUNK_BYTES}\ncompression: None\nnoChunkCRC: fa
 _LIBC = ctypes.CDLL(None)
 # rosbag2 drops what its cache has no room for. This is more than can come between two flushes.
 _CACHE_BYTES = 2 * MAX_BACKLOG_BYTES
-_LOOK_S, _PATIENCE_LOOKS = 0.002, 1000
+_LOOK_S, _PATIENCE_LOOKS = 0.01, 200
 
 
 class Rosbag2Bag:
@@ -47,8 +47,6 @@ class Rosbag2Bag:
             self._writer.open(storage, rosbag2_py.ConverterOptions("cdr", "cdr"))
 
     def add(self, channel: Channel) -> None:
-        # A new topic waits for any write that is under way.
-        self.flush()
         qos = QoS(10)
         qos = qos.reliable() if channel.reliable else qos.best_effort()
         qos = qos.transient_local() if channel.latched else qos.durability_volatile()
