@@ -13,6 +13,7 @@ from neo_core.sensor import SensorProfile
 from neo_data import Dataset
 from neo_data.annotate import language
 from neo_data.layout import Layout
+from neo_data.quality.files import stamp
 from neo_force.converter import Converter, Reading
 from neo_observe import eye
 from support.bags import Recording, frame_number, make_rig, true_vector
@@ -88,3 +89,8 @@ def test_it_grows_and_is_recomputed_with_its_annotations_kept(tmp_path, monkeypa
     result = neo("convert", tmp_path / "2", "--out", out, "--recompute-force")[1]
     assert result["bags"][0]["status"] == "recomputed"
     assert Dataset(out).episode(2).table.to_pylist() == annotated.to_pylist()
+
+
+def test_a_long_video_has_the_checksum_that_was_stored_for_it(tmp_path):
+    (path := tmp_path / "video").write_bytes(np.random.default_rng(0).bytes(2_500_003))
+    assert stamp(path) == {"bytes": 2500003, "sum": 3925050947753869}

@@ -4,16 +4,18 @@ from pathlib import Path
 
 import numpy as np
 
-_BLOCK_BYTES = 1 << 20
+# The sum wraps around within each mebibyte. Reads that large would each need fresh memory.
+_READ_BYTES, _READS_A_BLOCK = 1 << 16, 16
 
 
 def stamp(path: Path) -> dict[str, int]:
     """Its size, and the sum of its 64-bit words. That tells accidents, at the speed of reading."""
-    size = total = 0
     with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            size += len(block)
-            total += int(np.frombuffer(block + bytes(-len(block) % 8), "<u8").sum())
+        parts = iter(lambda: file.read(_READ_BYTES), b"")
+        sums = [int(np.frombuffer(it + bytes(-len(it) % 8), "<u8").sum()) for it in parts]
+        size = file.tell()
+    starts = range(0, len(sums), _READS_A_BLOCK)
+    total = sum(sum(sums[start : start + _READS_A_BLOCK]) % 2**64 for start in starts)
     # A prime below 2⁵³, so that any reader of JSON keeps the number exact.
     return {"bytes": size, "sum": total % (2**53 - 111)}
 
