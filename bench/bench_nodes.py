@@ -124,10 +124,15 @@ def policy(report: Report, rate_hz: int) -> None:
 
 
 def world(report: Report) -> None:
-    graph = Graph.of("fr3", sim=True, task="grasp_chip")
-    with rigs.started(graph, without=("force",)) as nodes, tool("bench") as ros:
-        meter(report, ros, nodes, IMAGES, "Grasp Chip, with one gel's camera watched")
-        add_usage(report, "sim reset", run([NEO, "sim", "reset"]))
+    """It draws only the cameras that are watched."""
+    for rig, task, is_all in ("fr3", "grasp_chip", False), ("arx_x5_dual", "cup_handover", True):
+        graph = Graph.of(rig, sim=True, task=task)
+        topics = [it.topic for it in graph.rig.streams() if it.is_image] if is_all else [IMAGES[0]]
+        with rigs.started(graph, without=("force",)) as nodes, tool("bench") as ros:
+            for topic in topics[:-1]:
+                ros.node.create_subscription(ros_type(IMAGES[1]), topic, len, 1, raw=True)
+            meter(report, ros, nodes, (topics[-1], IMAGES[1]), f"{task}, {len(topics)} watched")
+            add_usage(report, "  sim reset", run([NEO, "sim", "reset"]))
 
 
 def moveit_plan(report: Report, waypoints: int) -> None:
