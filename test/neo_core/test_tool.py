@@ -6,7 +6,7 @@ from rclpy.clock import ClockType
 from std_msgs.msg import Empty
 
 from neo_core.command import ended_as_by_ctrl_c
-from neo_core.nodes.tool import tool
+from neo_core.nodes.tool import StreamTool, Tool, opened, tool
 
 
 def test_timers_go_by_a_clock_that_cannot_be_set_back(ros_domain):
@@ -17,8 +17,9 @@ def test_timers_go_by_a_clock_that_cannot_be_set_back(ros_domain):
         assert timer.clock.clock_type == ClockType.STEADY_TIME
 
 
-def test_a_busy_topic_starves_no_other_in_short_spins(ros_domain):
-    with tool("test") as ros:
+@pytest.mark.parametrize("kind", [Tool, StreamTool])
+def test_a_busy_topic_starves_no_other_in_short_spins(ros_domain, kind):
+    with opened(kind, "test") as ros:
         busy, quiet = (ros.node.create_publisher(Empty, name, 10) for name in ("busy", "quiet"))
         heard = []
         ros.node.create_subscription(Empty, "busy", busy.publish, 10)
@@ -32,8 +33,8 @@ def test_a_busy_topic_starves_no_other_in_short_spins(ros_domain):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("drains", [False, True])
-def test_ctrl_c_waits_for_the_callback_and_leaves_the_tool_usable(ros_domain, number, drains):
+@pytest.mark.parametrize(("kind", "drains"), [(Tool, False), (Tool, True), (StreamTool, False)])
+def test_ctrl_c_waits_for_the_callback_and_leaves_the_tool_usable(ros_domain, number, kind, drains):
     heard = []
 
     def hear(message):
@@ -45,7 +46,7 @@ def test_ctrl_c_waits_for_the_callback_and_leaves_the_tool_usable(ros_domain, nu
             ros.drain(0.03) if drains else ros.spin(0.03)
             time.sleep(0.03 * drains)
 
-    with tool("test") as ros, ended_as_by_ctrl_c():
+    with opened(kind, "test") as ros, ended_as_by_ctrl_c():
         outlet = ros.node.create_publisher(Empty, "topic", 10)
         ros.node.create_subscription(Empty, "topic", hear, 10)
         assert ros.spin(30, outlet.get_subscription_count)
