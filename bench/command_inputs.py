@@ -71,7 +71,7 @@ def _demonstrated() -> Path:
 
 @made
 def dataset(path: Path, episodes: int) -> None:
-    """A pick and place of about 6 s, with three cameras of 320×180 and two force fields."""
+    """A pick and place of about 7 s, with four cameras of 320×180 and two force fields."""
     takes.grown(shutil.copytree(_demonstrated(), path), episodes)
 
 
