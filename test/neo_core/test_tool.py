@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -57,3 +59,16 @@ def test_ctrl_c_waits_for_the_callback_and_leaves_the_tool_usable(ros_domain, nu
         # Cleaning up is not interrupted by a second one.
         outlet.publish(Empty())
         assert ros.spin(30, lambda: len(heard) == 2)
+
+
+@pytest.mark.parametrize(("opener", "listens"), [("tool", True), ("visitor", False)])
+def test_a_visitor_offers_no_shared_memory_for_nodes_to_check(ros_domain, opener, listens):
+    code = f"""
+import os
+from neo_core.nodes.tool import {opener}
+before = dict(os.environ)
+with {opener}("test"):
+    print("fastrtps_port" in open("/proc/self/maps").read(), end=" ")
+print(dict(os.environ) == before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{listens} True\n"

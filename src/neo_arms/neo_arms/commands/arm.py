@@ -6,7 +6,7 @@ from typing import Any
 from neo_arms.nodes.client import ArmClient
 from neo_core.command import Outcome, add_network
 from neo_core.errors import NeoError
-from neo_core.nodes.tool import Tool, tool
+from neo_core.nodes.tool import Tool, visitor
 from neo_core.rig import HANDS
 
 _FIND_S = 15.0
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    with tool("arm", args.network) as ros:
+    with visitor("arm", args.network) as ros:
         hands = [args.hand] if args.hand else HANDS
         arms = {hand: ArmClient(ros.node, hand, "command") for hand in hands}
         if not ros.spin(_FIND_S, lambda: any(arm.ready() for arm in arms.values())):

@@ -4,7 +4,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 import rclpy
@@ -13,6 +13,9 @@ from rclpy.experimental import EventsExecutor
 
 from neo_core.command import endings_deferred
 from neo_core.nodes.base import SteadyNode, init_ros
+from neo_core.schema import SHIPPED
+
+_PROFILES = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 class _Spinner(ABC):
@@ -92,6 +95,16 @@ _Kind = TypeVar("_Kind", bound=_Spinner)
 def tool(name: str, network: str | None = None) -> AbstractContextManager[Tool]:
     """`network` is a rig's key of that name. Without it, the environment or localhost applies."""
     return opened(Tool, name, network)
+
+
+@contextmanager
+def visitor(name: str, network: str | None = None) -> Iterator[Tool]:
+    """For a process that only asks and leaves. Its joining holds no node of a moving rig up."""
+    with ExitStack() as stack:
+        if _PROFILES not in os.environ:
+            os.environ[_PROFILES] = str(SHIPPED / "dds" / "visitor.xml")
+            stack.callback(os.environ.pop, _PROFILES)
+        yield stack.enter_context(tool(name, network))
 
 
 @contextmanager

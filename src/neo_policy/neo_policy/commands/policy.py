@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from neo_core.command import Outcome, add_network
 from neo_core.errors import NeoError
-from neo_core.nodes.tool import Tool, tool
+from neo_core.nodes.tool import Tool, visitor
 from neo_policy.nodes.client import PolicyClient
 
 _FIND_S = 15.0
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     if args.prompt is not None and args.action != "start":
         raise NeoError("--prompt goes with `start`; a rollout keeps the one that it began with")
-    with tool("policy", args.network) as ros:
+    with visitor("policy", args.network) as ros:
         policy = PolicyClient(ros)
         policy.connect(_FIND_S)
         if args.action == "stop":

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from neo_core.command import Outcome
 from neo_core.errors import NeoError
-from neo_core.nodes.tool import tool
+from neo_core.nodes.tool import visitor
 from neo_sim.nodes.reset import reset
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     if not 0 <= (args.seed or 0) < 1 << 31:
         raise NeoError(f"--seed is {args.seed}; give one from 0 to {(1 << 31) - 1}")
-    with tool("sim_reset") as ros:
+    with visitor("sim_reset") as ros:
         result = reset(ros, args.seed)
     ended = "{task}, seed {seed}: {outcome}".format(**result["ended"]).replace(
         "running", "not done"
