@@ -146,8 +146,10 @@ def test_a_gel_that_stands_is_frozen_only_if_the_one_facing_it_changes(fingers):
     assert frozen == ["left/tactile_left"] * (len(fingers) == 1)
 
 
+# At 0.2 mm a row, the hand goes less far in the whole freeze than in the two rows after it.
+@pytest.mark.parametrize("step_m", [0.0002, 0.001])
 @pytest.mark.parametrize("mover", [None, "left/pose", "left/gripper"])
-def test_a_view_that_stands_and_leaps_is_frozen_unless_the_hand_did_the_same(mover):
+def test_a_view_that_stands_and_leaps_is_frozen_unless_the_hand_did_the_same(mover, step_m):
     take = aligned(takes("fr3")[0])
     rows, looks = np.arange(take.rows), take.cameras["third_view"]
     shown = np.where((rows > 100) & (rows < 120), 100, rows)
@@ -156,7 +158,7 @@ def test_a_view_that_stands_and_leaps_is_frozen_unless_the_hand_did_the_same(mov
     signals = {name: it[0 * rows] for name, it in take.signals.items()}
     signals["left/pose"][:, 1] += 0.003 * np.cumsum((rows <= 100) | (rows >= 120))
     if mover:
-        signals[mover][:, 0] += 0.001 * np.cumsum((rows > 100) & (rows < 120))
+        signals[mover][:, 0] += step_m * np.cumsum((rows > 100) & (rows < 120))
     take = replace(take, cameras={"third_view": view}, signals=signals, fresh={})
     kinds = [it.kind for it in video.check(Activity(take), "third_view")]
     assert kinds == ["frozen"] * bool(mover)

@@ -24,6 +24,8 @@ _SOFTENED, _SOFT = 0.6, 0.35
 # Of `sharpness`. Sharp pictures of any scene have more, and a blur of σ = 4 px leaves less.
 _BLURRED = 0.16
 _BRIEF_S = 0.25
+# Hands that mostly move slower than this are waiting.
+_WAIT_M_S = 0.003
 # Cells that stand out from the frames before and after: by how many levels, and how many of them.
 _ODD_LEVELS, _ODD_CELLS = 10, 5
 _ODD_LINES, _ODD_DETAIL = 0.03, 1.3
@@ -195,7 +197,8 @@ def _freezes(activity: Activity, stream: str) -> Iterator[Fault]:
 
 def _sets_off(activity: Activity, start: int, stop: int) -> bool:
     """Whether the hands waited too, and then moved. An edge that sets off can look like a leap."""
-    return bool(activity.strides[start:stop].sum() < activity.strides[stop + 1 : stop + 3].sum())
+    during, after = activity.strides[start:stop], activity.strides[stop + 1 : stop + 3]
+    return bool(quantile(during) * activity.take.fps < _WAIT_M_S and during.sum() < after.sum())
 
 
 def _facing_changes(take: Take, finger: str, start: int, stop: int) -> float:
