@@ -112,6 +112,14 @@ def test_it_grows_and_merges_once_it_is_mended(old, tmp_path):
     check_files(tmp_path / "merged", 3)
 
 
+def test_an_episode_from_the_bin_does_not_bring_the_old_order_back(old, tmp_path):
+    assert neo("edit", old, "delete", 1)[0] == 0
+    bag = take(2, "fedcba", "abcdef").write(tmp_path / "2")
+    assert neo("convert", bag, "--out", old, "--no-force")[0] == 0
+    assert neo("edit", old, "restore")[1]["restored"] == [1]
+    check_files(old, 3)
+
+
 def test_an_episode_that_is_right_stays_so_whatever_its_rig_says(tmp_path):
     bag, out = take(0, "abcdef", "abcdef").write(tmp_path / "take"), tmp_path / "out"
     take(0, "fedcba", "abcdef").rig.save(rig := tmp_path / "rig.yaml")

@@ -1,5 +1,7 @@
 """Putting stored actions under their own joints' names."""
 
+from collections.abc import Collection
+
 from neo_core.command import progress
 from neo_data.action_order import REORDERED, in_order, stored_order
 from neo_data.edit.labels import write_record
@@ -22,3 +24,14 @@ def mend(writer: DatasetWriter) -> list[int]:
         change.write(change.staged.info, layout.info.read_bytes())
         change.commit((mended[0], mended[-1]))
     return mended
+
+
+def mend_newcomers(writer: DatasetWriter, digests: Collection[str]) -> None:
+    """If they alone are out of order, since other tools would then read actions in two orders."""
+
+    def any_misordered(is_new: bool) -> bool:
+        chosen = (n for n, digest in enumerate(writer.sources) if (digest in digests) == is_new)
+        return any(stored_order(read_json(writer.layout.record(index))) for index in chosen)
+
+    if any_misordered(True) and not any_misordered(False):
+        mend(writer)

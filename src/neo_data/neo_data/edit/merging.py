@@ -35,8 +35,8 @@ def merge(writer: DatasetWriter, sources: Sequence[Catalog]) -> Counter[str]:
     if old:
         check_action_order(layout, len(old) - 1)
     for source in sources:
-        if len(source):
-            check_action_order(source.layout, len(source) - 1)
+        for index in range(len(source)):
+            check_action_order(source.layout, index)
         if new and len(source) and (why := misfit(source.layout, new[0].home)):
             raise NeoError(f"{source.root}: does not fit {new[0].home.root}: {why}")
         for entry in entries_of(source.layout)[: len(source)]:

@@ -1,6 +1,7 @@
 """Training samples from one dataset."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ class Dataset(Samples):
         """For each finger with force fields: `N`, or `relative` for an uncalibrated sensor."""
         return self.catalog.force_units
 
-    @property
+    @cached_property
     def stats(self) -> dict[str, dict[str, NDArray[Any]]]:
         """The stored statistics of each feature, over the whole dataset. Actions are absolute."""
         stored = read_stats(self.catalog)
