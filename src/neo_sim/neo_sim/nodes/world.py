@@ -99,7 +99,9 @@ class WorldNode(NeoNode):
         due_ns = dict.fromkeys(cameras, 0)
         for stamp_ns, data in exposures.until(self.stopping):
             for stream, (shoot, outlet) in cameras.items():
-                if stamp_ns >= due_ns[stream] and outlet.is_watched:
+                # A wait longer than its period means that the clock was set back.
+                is_early = 0 < due_ns[stream] - stamp_ns <= 1e9 / stream.source.rate_hz
+                if outlet.is_watched and not is_early:
                     # A slower camera leaves some exposures out.
                     period_s = 1 / stream.source.rate_hz - 1 / RATE_HZ
                     due_ns[stream] = stamp_ns + round(1e9 * (period_s and period_s + 0.5 / RATE_HZ))
