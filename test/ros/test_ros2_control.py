@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -149,19 +150,32 @@ def test_rizon_follows_and_recovery_restarts_its_controller(ros_domain, tmp_path
         assert states(node)["rizon_arm_controller"] == "active"
 
 
+def for_this_release(config, folder):
+    """Before 4.22 a setting had another name. Left unset, each point restarts from the arm."""
+    share = Path(packages.get_package_share_directory("joint_trajectory_controller"))
+    version = ElementTree.parse(share / "package.xml").findtext("version")
+    if tuple(map(int, version.split("."))) >= (4, 22):
+        return config
+    renamed = config.read_text().replace("interpolate_from_desired_state", "open_loop_control")
+    (folder / config.name).write_text(renamed)
+    return folder / config.name
+
+
 def test_fr3s_torques_pull_toward_the_target(ros_domain, tmp_path):
-    config = SHIPPED / "controllers/fr3.yaml"
+    config = for_this_release(SHIPPED / "controllers/fr3.yaml", tmp_path)
     with controlled(tmp_path, "fr3", config, state_topic="joint_states") as (node, arm, client, _):
         reports = collect(node, JointState, "/joint_states", 1)
         wait_for(lambda: answer(client.enable()).success, "enabling")
 
         def torques():
-            return [reports[-1].effort[reports[-1].name.index(name)] for name in arm.names]
+            """Of many reports, as one from a pause in the stream would be right by chance."""
+            return [[it.effort[it.name.index(name)] for name in arm.names] for it in reports[-500:]]
 
         # Mock joints ignore torques, so these settle at the gains times the distance.
         expected = 0.02 * np.array([600, 600, 600, 600, 250, 150, 50])
         with streaming(lambda: client.send_joints(arm.names, arm.home + 0.02)):
             wait_for(lambda: reports and np.allclose(torques(), expected, atol=0.01), "torques")
+            assert client.status.mode == "following"
 
 
 def test_fr3_recovers_in_order_and_is_left_disabled(ros_domain, tmp_path):
