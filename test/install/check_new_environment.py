@@ -12,6 +12,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import pytest
@@ -82,7 +83,8 @@ def new(request, tmp_path_factory):
     if request.param == "wheel":
         python, source, constraints = sys.executable, wheel(folder), ROOT / "constraints.txt"
     else:
-        python, source = os.environ["NEO_PYTHON312"], f"git+{ROOT.as_uri()}"
+        # The pip of Python 3.12.1 refuses a git URL with no host.
+        python, source = os.environ["NEO_PYTHON312"], f"git+file://localhost{quote(str(ROOT))}"
         constraints = jazzy_constraints(folder)
     subprocess.run([python, "-m", "venv", folder / "venv"], env=clean(), check=True)
     environment = Environment(folder / "venv", source, constraints)
