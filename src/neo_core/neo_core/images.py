@@ -9,7 +9,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
-from neo_core.pixels import MAX_IMAGE_SIDE, Gray
+from neo_core.pixels import MAX_IMAGE_SIDE, Gray, Pixels
 
 _START, _SCAN, _END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _PNG = b"\x89PNG"
@@ -195,6 +195,14 @@ def luma(frame: av.VideoFrame) -> Gray:
     """Full-range grey. For a JPEG this is a view of its Y plane."""
     is_jpeg = frame.format.name.startswith("yuvj")
     return plane(frame if is_jpeg else frame.reformat(format="gray", threads=1), 0)
+
+
+def to_gray(pixels: Pixels) -> Gray:
+    if pixels.ndim == 2:
+        return pixels
+    import cv2  # Late, since JPEG streams never need it.
+
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def checked_size(size: tuple[int, int] | None, name: str = "size") -> tuple[int, int] | None:

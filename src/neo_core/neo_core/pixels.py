@@ -4,5 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Gray = NDArray[np.uint8]
+# Grey (height, width), or RGB (height, width, 3).
+Pixels = NDArray[np.uint8]
 
 MAX_IMAGE_SIDE = 8192

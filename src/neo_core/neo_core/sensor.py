@@ -19,6 +19,8 @@ Metres = Annotated[float, Field(gt=0, le=1)]
 Pascals = Annotated[
     float, refused_in_files(lambda it: it < 1000, "is under 1 kPa; write 150 kPa as 150000")
 ]
+# What a gel shows its camera: a pattern that moves, shading that changes, or both.
+GelKind = Literal["speckle", "dots", "shaded", "shaded_dots"]
 Row = tuple[float, float, float]
 Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3, max_length=1000)]
 
@@ -57,6 +59,8 @@ class SensorProfile(Document):
 
     name: str
     simulated: bool = False
+    # None leaves it to the unloaded image.
+    kind: GelKind | None = None
     # Width and height of the camera's image.
     image_px: tuple[Side, Side] = (640, 360)
     # From the camera's pixels to those of a head-on view, whose size is `rectified_px`.
@@ -64,6 +68,8 @@ class SensorProfile(Document):
     rectified_px: tuple[Side, Side] | None = None
     # The outline of the usable gel, in the camera's pixels.
     mask: Polygon | None = None
+    # The side of one pixel of the head-on view, on the gel. It gives lengths, and no newtons.
+    pixel_m: float | None = Field(None, ge=1e-6, le=2e-3)
     gel: Gel | None = None
     converter: Network | None = None
     # How the calibration was made and how it scored. For people; nothing reads it.
@@ -79,6 +85,14 @@ class SensorProfile(Document):
     @property
     def view_px(self) -> tuple[int, int]:
         return self.rectified_px or self.image_px
+
+    @property
+    def view_m(self) -> tuple[float, float] | None:
+        """The width and height of the gel that the head-on view covers, if they are known."""
+        if self.gel:
+            return self.gel.view_m
+        width, height = self.view_px
+        return (width * self.pixel_m, height * self.pixel_m) if self.pixel_m else None
 
     def reference(self) -> Gray | None:
         if self.reference_jpeg is None:

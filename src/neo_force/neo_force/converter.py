@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Literal
 
+import av
 import numpy as np
 
 from neo_core.errors import NeoError
-from neo_core.images import Gray
-from neo_core.sensor import Network, SensorProfile
+from neo_core.images import luma, to_gray, to_rgb
+from neo_core.pixels import Pixels
+from neo_core.sensor import GelKind, Network, SensorProfile
 from neo_force.field import Floats, Mask, lattice
 
 LOADED_REFERENCE = "the reference was taken under load; take one with nothing on the gel"
@@ -31,6 +33,9 @@ class Reading:
     contact: Mask
     tracked: Mask
     problem: str = ""
+    # (rows, cols): how far the surface is pushed in, in the lengths of `view_size`. None on a gel
+    # that shows no depth, and with a `problem`.
+    depth: Floats | None = None
 
     @property
     def valid(self) -> bool:
@@ -43,12 +48,16 @@ class Reading:
 
 
 class Converter(ABC):
-    """A reading depends on the profile, the reference and that frame alone. One for each thread."""
+    """Reads the frames of one gel, as RGB or grey. Give it one stream's frames, in their order.
+
+    A converter may remember recent frames, to tell the drift of its camera from a load.
+    """
 
     # What made the fields, for provenance.
     identifier: str
+    kind: GelKind = "speckle"
 
-    def __init__(self, profile: SensorProfile | None, reference: Gray) -> None:
+    def __init__(self, profile: SensorProfile | None, reference: Pixels) -> None:
         self.profile = profile
         self.image_px = reference.shape[1], reference.shape[0]
         if profile and profile.image_px != self.image_px:
@@ -61,10 +70,23 @@ class Converter(ABC):
         self.shape = lattice(*(profile.view_px if profile else self.image_px))
         self.unit: Literal["N", "relative"] = "N" if profile and profile.calibrated else "relative"
 
-    @abstractmethod
-    def __call__(self, frame: Gray) -> Reading: ...
+    @property
+    def measures_shear(self) -> bool:
+        """False for a plain gel, whose shear channels hold zeros that mean nothing."""
+        return self.kind != "shaded"
 
-    def many(self, frames: Iterable[Gray]) -> Iterator[Reading]:
+    @property
+    def measures_depth(self) -> bool:
+        return self.kind in ("shaded", "shaded_dots")
+
+    def pixels(self, frame: av.VideoFrame) -> Pixels:
+        """A decoded frame as this converter reads it. A pattern needs no colour, which is slow."""
+        return to_rgb(frame) if self.measures_depth else luma(frame)
+
+    @abstractmethod
+    def __call__(self, frame: Pixels) -> Reading: ...
+
+    def many(self, frames: Iterable[Pixels]) -> Iterator[Reading]:
         """Readings in order. Converters that gain from batches take the frames in batches."""
         return map(self, frames)
 
@@ -82,7 +104,7 @@ def weights_digest(network: Network) -> str:
     return digest
 
 
-def open_converter(profile: SensorProfile | None, reference: Gray) -> Converter:
+def open_converter(profile: SensorProfile | None, reference: Pixels) -> Converter:
     """The converter that the profile names, for frames of the gel whose unloaded image is given.
 
     Raises `BadReferenceError` when that image is not the unloaded gel that the profile holds.
@@ -91,7 +113,8 @@ def open_converter(profile: SensorProfile | None, reference: Gray) -> Converter:
     from neo_force.elastic import ElasticConverter
     from neo_force.reference import check_reference
 
-    make: Callable[[SensorProfile | None, Gray], Converter] = ElasticConverter
+    reference = to_gray(reference)
+    make: Callable[[SensorProfile | None, Pixels], Converter] = ElasticConverter
     if profile and profile.converter and profile.converter.kind != "neo":
         entries = entry_points(group="neo.converters", name=profile.converter.kind)
         if not entries:

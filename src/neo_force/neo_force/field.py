@@ -31,8 +31,8 @@ def cell_centres(shape: tuple[int, ...], size: tuple[float, float]) -> tuple[Flo
 
 
 def view_size(profile: SensorProfile | None, shape: tuple[int, ...]) -> tuple[float, float]:
-    """Width and height in metres, or without a calibrated profile in widths."""
-    return profile.gel.view_m if profile and profile.gel else (1.0, shape[0] / shape[1])
+    """Width and height in metres, or in widths of the view if no profile gives the scale."""
+    return (profile and profile.view_m) or (1.0, shape[0] / shape[1])
 
 
 def wrench(force: Floats, profile: SensorProfile | None) -> NDArray[np.float64]:
