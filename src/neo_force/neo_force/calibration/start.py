@@ -22,7 +22,7 @@ def base_profile(
     image: Gray,
 ) -> SensorProfile:
     """How the camera sees the gel: as in an `earlier` profile, or by the corners of the view."""
-    kept = {"image_px", "homography", "rectified_px", "mask", "converter"}
+    kept = {"camera", "kind", "image_px", "homography", "rectified_px", "mask", "converter"}
     data = earlier.model_dump(include=kept) if earlier else {"image_px": image.shape[::-1]}
     if corners_px:
         data |= _warp(np.reshape(corners_px, (4, 2)).astype(np.float32), view_m, image.shape[::-1])
