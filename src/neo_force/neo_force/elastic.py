@@ -35,8 +35,6 @@ class ElasticConverter(Converter):
     def read(self, motion: Motion) -> Reading:
         if motion.problem:
             return Reading.invalid(self.shape, motion.problem)
-        if motion.ambiguous:
-            return Reading.invalid(self.shape, "the markers are sheared too far to tell apart")
         force, contact, released = self._network.infer(motion, self.gel)
         if released:
             return Reading.invalid(self.shape, LOADED_REFERENCE)

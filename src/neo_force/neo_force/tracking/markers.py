@@ -1,4 +1,8 @@
-"""Flow of a gel with a grid of dark dots. The dots all look alike, so they match as a set."""
+"""Flow of a gel with a grid of dots. The dots all look alike, so they match as a set."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -7,41 +11,60 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from neo_core.images import Gray
-from neo_force.field import Floats, pixel_grid
-from neo_force.tracking.view import PX_PER_CELL, TORN, Motion, View, blur
+from neo_force.field import Floats, Mask, pixel_grid
+from neo_force.seams import TORN
+from neo_force.tracking.dots import DotFinder, Dots, Points, find_grid, nearest_neighbours
+from neo_force.tracking.view import CLIPPED, PX_PER_CELL, Motion, View
 
-Points = NDArray[np.float64]
+LOST = "too many markers are lost: overloaded, covered, torn, or another gel"
+SHEARED = "the markers are sheared too far to tell apart"
 
-_DOT_COUNTS = range(20, 1200)
-_MIN_PITCH_CELLS = 2.5
-_MAX_LOST_SHARE = 0.15
-# In pitches: how far a dot may lie from where its neighbours say.
-_TOLERANCE = 0.4
+_MAX_LOST_SHARE = 0.2
+# In pitches: how far a dot may lie from where its neighbours say, and how far with no doubt.
+_TOLERANCE, _SURE = 0.4, 0.25
 # Also in pitches: how far two neighbours may move against each other.
 _MAX_APART = 0.85
 _FEW_FAULTS = 2
+# A press magnifies a dot, and its shading eats into one, by up to this factor of area.
+_MAX_GROWTH = 3.0
 # A tear is a step of at least so many cells, and so many times any other between rows of dots.
-_TEAR_CELLS, _TEAR_RATIO = 0.1, 12
+_TEAR_CELLS, _TEAR_RATIO = 0.5, 12
 
 
-def _dots(image: Floats, level: float) -> tuple[Points, Points]:
-    """The centres (in cells) and areas of the round blobs darker than `level`."""
-    depth = level - blur(image, 0.6)
-    dark = depth > 0
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(dark.view(np.uint8))
-    pixels = np.flatnonzero(dark)
-    labels, weights = labels.ravel()[pixels], depth.ravel()[pixels]
-    y, x = np.divmod(pixels, image.shape[1])
-    mass, *moments = (np.bincount(labels, weights * part, count)[1:] for part in (1, x, y))
-    centres = (np.stack(moments, -1) / mass[:, None] + 0.5) / PX_PER_CELL - 0.5
-    left, top, width, height, area = stats[1:].T
-    whole = (left > 0) & (top > 0) & (left + width < dark.shape[1]) & (top + height < dark.shape[0])
-    keep = whole & (area > 0.3 * np.maximum(width, height) ** 2)
-    return centres[keep], area[keep].astype(float)
+def has_dots(reference: Gray) -> bool:
+    """Whether the unloaded gel shows dark or bright dots in rows or rings."""
+    view = View(None, reference)
+    return find_grid(view.plain_reference, view.rim) is not None
 
 
-def _sized_like(dots: tuple[Points, Points], area: float) -> Points:
-    return dots[0][(dots[1] > area / 2.5) & (dots[1] < area * 2.5)]
+@dataclass(frozen=True)
+class Match:
+    """Where the reference's dots went."""
+
+    # (dots, 2) in cells. Filled in from around where not `found`.
+    moves: Points
+    found: Mask
+    problem: str = ""
+
+
+class _Pairing(NamedTuple):
+    moves: Points
+    found: Mask
+    # Markers that should be in sight and are not, and dots that came from nowhere.
+    missing: int
+    strays: int
+
+    @property
+    def faults(self) -> int:
+        return self.missing + self.strays
+
+
+def _lengths(vectors: Points) -> Points:
+    return np.hypot(vectors[..., 0], vectors[..., 1])
+
+
+def _in_cells(dots: Dots) -> Points:
+    return (dots.centres + 0.5) / PX_PER_CELL - 0.5
 
 
 def _spline(a: Points, b: Points) -> Points:
@@ -53,124 +76,180 @@ def _spline(a: Points, b: Points) -> Points:
 class MarkerTracker:
     @classmethod
     def find(cls, view: View) -> "MarkerTracker | None":
-        """A tracker, if the reference shows evenly spaced dots of one size."""
-        level = 0.45 * float(np.quantile(view.reference, 0.01))
-        dots = _dots(view.reference, level)
-        if level > -0.04 or len(dots[1]) not in _DOT_COUNTS:
-            return None
-        area = float(np.median(dots[1]))
-        rest = _sized_like(dots, area)
-        if len(rest) < max(_DOT_COUNTS.start, 0.7 * len(dots[1])):
-            return None
-        # Speckle has no spacing of its own; on a grid, a dot's two nearest are equally far.
-        gaps = np.sort(cdist(rest, rest), axis=1)[:, 1:3]
-        pitch = float(np.median(gaps))
-        regular = np.mean(abs(gaps / pitch - 1) < 0.12) > 0.8 and pitch >= _MIN_PITCH_CELLS
-        return cls(view, rest, level, area, pitch) if regular else None
+        """A tracker, if the reference shows a grid of dots."""
+        grid = find_grid(view.plain_reference, view.rim)
+        return cls(view, *grid) if grid else None
 
-    def __init__(self, view: View, rest: Points, level: float, area: float, pitch: float) -> None:
-        self._view, self._rest, self._level, self._area, self._pitch = (
-            view,
-            rest,
-            level,
-            area,
-            pitch,
-        )
-        self._neighbours = np.argsort(cdist(rest, rest), axis=1)[:, :9]
+    def __init__(self, view: View, finder: DotFinder, dots: Dots) -> None:
+        self._view, self._finder, self._rim, self._areas = view, finder, view.rim, dots.areas
+        # (dots, 2): x and y of each dot of the reference, in cells.
+        self.rest = rest = _in_cells(dots)
+        gaps, self._neighbours = nearest_neighbours(rest, 9)
+        self.pitch = float(np.median(gaps[:, 1:3]))
+        # A fisheye or an oblique camera gives each part of the grid its own pitch.
+        self._pitches = np.median(gaps[self._neighbours[:, :5], 1:3], axis=(1, 2))
         by_height = np.argsort(rest[:, 1])
         self._rows = np.split(
-            by_height, np.flatnonzero(np.diff(rest[by_height, 1]) > pitch / 3) + 1
+            by_height, np.flatnonzero(np.diff(rest[by_height, 1]) > self.pitch / 3) + 1
         )
-        offsets = rest[self._neighbours] - rest[:, None]
-        # The steps to the next dots, from the dot with the tightest ring of neighbours.
-        self._aliases = offsets[np.linalg.norm(offsets, axis=-1).sum(1).argmin()]
-        cells = pixel_grid(*view.shape).reshape(-1, 2).astype(float)
-        self._covariance = _spline(rest / pitch, rest / pitch) + 1e-5 * np.eye(len(rest))
-        self._precision = np.linalg.inv(self._covariance)
-        to_cells = _spline(cells / pitch, rest / pitch) @ self._precision
-        self._to_cells = to_cells.astype(np.float32)
-        distances = cdist(cells, rest)
-        self._nearest = distances.argmin(1).reshape(view.shape)
-        self._covered = view.usable & (distances.min(1) < 0.8 * pitch).reshape(view.shape)
+        covariance = _spline(rest / self.pitch, rest / self.pitch) + 1e-5 * np.eye(len(rest))
+        self._precision = np.linalg.inv(covariance)
+        # How far each cell lies outside the outline of the grid.
+        hull = cv2.convexHull(np.rint(rest).astype(np.int32))
+        beyond = cv2.fillConvexPoly(np.ones(view.shape, np.uint8), hull, 0)
+        self._beyond = cv2.distanceTransform(beyond, cv2.DIST_L2, 3)
+        # Where the reference shows no dot. Beyond the grid lie the housing and dots cut in half.
+        self._empty = beyond == 0
+        blobs = self._candidates(view.plain_reference)
+        for x, y in np.rint(blobs[cdist(blobs, rest).min(1) > 0]).astype(int):
+            cv2.circle(self._empty.view(np.uint8), (x, y), round(_TOLERANCE * self.pitch), 0, -1)
+
+    @cached_property
+    def _lattice(self) -> tuple[Floats, NDArray[np.intp], Mask, Mask]:
+        """The dots' weights in each cell, its nearest dot, and whether it is near, and on gel."""
+        shape = self._view.shape
+        cells = pixel_grid(*shape).reshape(-1, 2).astype(float)
+        weights = _spline(cells / self.pitch, self.rest / self.pitch) @ self._precision
+        distances = cdist(cells, self.rest)
+        nearest = distances.argmin(1).reshape(shape)
+        pitches = self._pitches[nearest]
+        usable = self._view.inside & (self._beyond < 1.5 * pitches)
+        if not self._finder.bright:
+            # The housing is black, but so may the dots themselves be.
+            usable &= self._view.usable | (self._beyond < 0.5 * pitches)
+        near = usable & (distances.min(1).reshape(shape) < 0.8 * pitches)
+        return weights.astype(np.float32), nearest, near, usable
 
     def __call__(self, frame: Gray) -> Motion:
-        image, problem = self._view(frame)
-        if problem:
-            return Motion.invalid(self._view.shape, problem)
-        dots = _sized_like(_dots(image, self._level), self._area)
-        moves, found = np.zeros_like(self._rest), np.zeros(len(self._rest), bool)
-        if len(self._rest) / 2 < len(dots) < len(self._rest) * 2:
-            moves, found = self._matched(dots)
-        if (faults := self._faults(moves, found, dots)) > _MAX_LOST_SHARE * len(found):
-            problem = "too many markers are lost: overloaded, covered, torn, or another gel"
-            return Motion.invalid(self._view.shape, problem)
-        if self._is_torn(moves):
-            return Motion.invalid(self._view.shape, TORN)
-        mean = moves.mean(0)
-        flow = self._to_cells @ (moves - mean).astype(np.float32) + mean.astype(np.float32)
-        tracked = self._covered & found[self._nearest]
-        return Motion(
-            flow.reshape(*tracked.shape, 2),
-            tracked.astype(np.float32),
-            tracked,
-            self._view.usable,
-            self._pitch,
-            ambiguous=self._is_ambiguous(moves / self._pitch, faults),
-        )
+        match = self.match(frame)
+        if match.problem:
+            return Motion.invalid(self._view.shape, match.problem)
+        weights, nearest, near, usable = self._lattice
+        mean = match.moves.mean(0)
+        flow = weights @ (match.moves - mean).astype(np.float32) + mean.astype(np.float32)
+        tracked = near & match.found[nearest]
+        trust = tracked.astype(np.float32)
+        return Motion(flow.reshape(*tracked.shape, 2), trust, tracked, usable, self.pitch)
 
-    def _is_ambiguous(self, pitches: Points, faults: int) -> bool:
+    def match(self, frame: Gray) -> Match:
+        image = self._view.rectified(frame)
+        nothing = np.zeros_like(self.rest), np.zeros(len(self.rest), bool)
+        if self._view.is_clipped(image, self.pitch**2):
+            return Match(*nothing, CLIPPED)
+        dots = self._candidates(image)
+        if not len(self.rest) / 2 < len(dots) < len(self.rest) * 3:
+            return Match(*nothing, LOST)
+        moves, found, *_ = pairing = self._matched(dots)
+        if pairing.faults > _MAX_LOST_SHARE * len(found) or found.mean() < 0.5:
+            return Match(*nothing, LOST)
+        if self._is_torn(moves):
+            return Match(*nothing, TORN)
+        return Match(moves, found, SHEARED if self._is_ambiguous(pairing) else "")
+
+    def _candidates(self, image: Gray) -> Points:
+        """The blobs that are on the gel and of about the size of the dots there."""
+        dots = self._finder(image, self._rim)
+        centres = _in_cells(dots)
+        distances = cdist(centres, self.rest, "sqeuclidean")
+        nearest = distances.argmin(1)
+        growth = dots.areas / self._areas[nearest]
+        near = distances.min(1) < (1.5 * self._pitches[nearest]) ** 2
+        sized = (growth > 1 / _MAX_GROWTH) & (growth < _MAX_GROWTH)
+        return cast(Points, centres[near & sized & (dots.roundness > 0.4)])
+
+    def _is_ambiguous(self, pairing: _Pairing) -> bool:
         """A patch that is matched a whole step off leaves odd dots, or a jump at its border."""
-        apart = np.linalg.norm(pitches[self._neighbours[:, 1:5]] - pitches[:, None], axis=-1)
-        far = np.linalg.norm(pitches, axis=1).max() > 0.5
-        return bool(apart.max() > _MAX_APART or (far and faults > _FEW_FAULTS))
+        if _lengths(pairing.moves).max() < _TOLERANCE * self.pitch:
+            return False
+        odd = pairing.strays > 0 and pairing.faults > _FEW_FAULTS
+        return odd or bool(self._steps_apart(pairing.moves)[pairing.found].max() > _MAX_APART)
+
+    def _steps_apart(self, moves: Points) -> Points:
+        """How far each marker moved against its neighbours, at most, in pitches."""
+        apart = _lengths(moves[self._neighbours[:, 1:5]] - moves[:, None]).max(1)
+        return cast(Points, apart / np.maximum(self._pitches, self.pitch))
 
     def _is_torn(self, moves: Points) -> bool:
-        """Whether all dots below some line slid as one. A dragging edge would also squeeze."""
-        if len(self._rows) < 4:
+        """Whether all dots below some line slid as one. A dragging edge would also squeeze.
+
+        A tear between two rows of dots on an even ground leaves no seam in the image.
+        """
+        if len(self._rows) < 4 or np.ptp(moves[:, 0]) < _TEAR_CELLS:
             return False
         # Medians, so that a small contact does not count.
-        across, down = np.transpose([np.median(moves[row], axis=0) for row in self._rows])
-        steps = abs(np.diff(across))
+        across, down = np.transpose(
+            [np.sort(moves[row], axis=0)[len(row) // 2] for row in self._rows]
+        )
+        steps = np.concatenate([[0], abs(np.diff(across)), [0]])
         top = int(steps.argmax())
+        if steps[top] < _TEAR_CELLS:
+            return False
         # The row that the tear cuts may lie between the two sides.
-        beside = np.pad(steps, 1)[[top, top + 2]]
-        others = np.delete(np.pad(steps, 1), [top + 1, top + 2 * int(beside.argmax())])
-        strain = max(others.max(), abs(np.diff(down)).max())
-        return bool(steps[top] > max(_TEAR_CELLS, _TEAR_RATIO * strain))
+        beside = top + 1 if steps[top + 1] > steps[top - 1] else top - 1
+        strain = max(np.delete(steps, [top, beside]).max(), abs(np.diff(down)).max())
+        return bool(steps[top] > _TEAR_RATIO * strain)
 
-    def _matched(self, dots: Points) -> tuple[Points, NDArray[np.bool_]]:
-        """Least total squared travel keeps the grid's order, but may be a whole step off."""
-        ours, theirs = linear_sum_assignment(cdist(self._rest, dots, "sqeuclidean"))
-        moves = np.full_like(self._rest, np.nan)
-        moves[ours] = dots[theirs] - self._rest[ours]
-        best = self._settled(moves, dots)
-        if self._faults(*best, dots) > _FEW_FAULTS:
-            guesses = [self._local_median(moves) + step for step in self._aliases]
-            options = [best, *(self._settled(guess, dots) for guess in guesses)]
-            best = min(
-                options,
-                key=lambda o: self._faults(o[0], o[1], dots) + 4 * abs(o[0]).mean() / self._pitch,
-            )
+    def _matched(self, dots: Points) -> _Pairing:
+        """The best of three ways to pair the dots. The later ones are slower, and seldom needed."""
+        still = np.zeros_like(self.rest)
+        moves, found = self._nearest(still, dots)
+        small = found & (_lengths(moves) < _SURE * self._pitches)
+        best = self._judged(moves, found, dots)
+        if best.faults <= _FEW_FAULTS and (small == found).all():
+            return best
+        # A patch that moved by a whole step looks still too, but it is not the largest such patch.
+        if (seeds := self._largest_patch(small)).any():
+            best = min(self._grown(moves, seeds, dots), best, key=self._cost)
+        if best.missing and best.strays:
+            # Least total squared travel keeps the grid's order when no part of it stays in place.
+            ours, theirs = linear_sum_assignment(cdist(self.rest, dots, "sqeuclidean"))
+            guess = still + np.median(dots[theirs] - self.rest[ours], axis=0)
+            guess[ours] = dots[theirs] - self.rest[ours]
+            guess = np.median(guess[self._neighbours], axis=1)
+            best = min(best, self._grown(*self._nearest(guess, dots), dots), key=self._cost)
         return best
 
-    def _settled(self, moves: Points, dots: Points) -> tuple[Points, NDArray[np.bool_]]:
-        """Give each marker the dot that lies where its neighbours point."""
-        guess = self._local_median(moves)
-        for _ in range(3):
-            distances = cdist(self._rest + guess, dots)
-            nearest = distances.argmin(1)
-            mutual = distances.argmin(0)[nearest] == np.arange(len(nearest))
-            found = mutual & (distances.min(1) < _TOLERANCE * self._pitch)
-            guess = self._filled(dots[nearest] - self._rest, found)
-            if found.all():
+    def _cost(self, pairing: _Pairing) -> float:
+        """Faults count most, but a grid that is matched a whole step off may have few."""
+        steps = self._steps_apart(pairing.moves)
+        travel = _lengths(pairing.moves).sum() / self.pitch
+        return float(pairing.faults + 0.2 * travel + 2 * (steps**2).sum())
+
+    def _nearest(self, guess: Points, dots: Points) -> tuple[Points, Mask]:
+        """Each marker's move to the dot nearest its guess, and whether that dot is its own."""
+        markers = np.arange(len(guess))
+        distances = cdist(self.rest + guess, dots, "sqeuclidean")
+        nearest = distances.argmin(1)
+        found = distances.argmin(0)[nearest] == markers
+        found &= distances[markers, nearest] < (_TOLERANCE * self._pitches) ** 2
+        return dots[nearest] - self.rest, found
+
+    def _largest_patch(self, chosen: Mask) -> Mask:
+        """Of the chosen markers with chosen ones all around, the largest connected group."""
+        around = self._neighbours[:, :5]
+        inner = chosen[around].all(1)
+        groups, before = np.where(inner, np.arange(1, len(around) + 1), 0), 0
+        while (total := groups.sum()) > before:
+            groups, before = groups[around].max(1) * inner, total
+            groups = np.where(inner, groups[groups - 1], 0)
+        return cast(Mask, inner & (groups == np.bincount(groups, inner).argmax()))
+
+    def _grown(self, moves: Points, found: Mask, dots: Points) -> _Pairing:
+        """Ring by ring, give each marker the dot that lies where the matched ones point."""
+        moves, found = moves.copy(), found.copy()
+        while not found.all():
+            guess = self._filled(moves, found)
+            moves, fits = self._nearest(guess, dots)
+            fresh = fits & ~found & found[self._neighbours].any(1)
+            # The surest go first, since each improves the guess for the rest.
+            sure = fresh & (_lengths(moves - guess) < _SURE * self._pitches)
+            moves[found] = guess[found]
+            found |= sure if sure.any() else fresh
+            if not fresh.any():
                 break
-        return guess, found
+        return self._judged(moves, found, dots)
 
-    def _local_median(self, moves: Points) -> Points:
-        filled = np.where(np.isnan(moves), np.nanmedian(moves, axis=0), moves)
-        return np.median(filled[self._neighbours], axis=1)
-
-    def _filled(self, moves: Points, found: NDArray[np.bool_]) -> Points:
+    def _filled(self, moves: Points, found: Mask) -> Points:
         """The smoothest values for the markers that were not found."""
         if found.any() and not found.all():
             mean, rows = moves[found].mean(0), self._precision[~found]
@@ -178,18 +257,26 @@ class MarkerTracker:
             moves[~found] = mean - np.linalg.solve(rows[:, ~found], pull)
         return moves
 
-    def _faults(self, moves: Points, found: NDArray[np.bool_], dots: Points) -> int:
-        """Markers that should be in sight and are not, and dots that came from nowhere."""
-        missing = self._in_sight(self._rest + moves) & ~found
-        if len(dots) == 0:
-            return len(found)
-        distances = cdist(dots, self._rest + moves)
-        origins = dots - moves[distances.argmin(1)]
-        strays = self._in_sight(origins) & (distances.min(1) > _TOLERANCE * self._pitch)
-        return int(missing.sum() + strays.sum())
+    def _judged(self, moves: Points, found: Mask, dots: Points) -> _Pairing:
+        moves = self._filled(moves.copy(), found)
+        places, missing, strays = self.rest + moves, 0, 0
+        if not found.all():
+            missing = int(self._in_sight(places[~found], self._areas[~found]).sum())
+        if len(dots) > found.sum():
+            distances = cdist(dots, places, "sqeuclidean")
+            nearest = distances.argmin(1)
+            spare = distances.min(1) > (_TOLERANCE * self._pitches[nearest]) ** 2
+            origins = (dots - moves[nearest])[spare]
+            unknown = self._in_sight(origins, self._areas[nearest[spare]])
+            strays = int((unknown & self._empty[self._cells(origins)]).sum())
+        return _Pairing(moves, found, missing, strays)
 
-    def _in_sight(self, points: Points) -> NDArray[np.bool_]:
-        margin = np.sqrt(self._area) / PX_PER_CELL
+    def _in_sight(self, points: Points, areas_px: Points) -> Mask:
+        margin = np.sqrt(areas_px)[:, None] / PX_PER_CELL
         limits = np.array(self._view.shape[::-1]) - 1
-        x, y = np.clip(np.rint(points), 0, limits).astype(int).T
-        return ((points > margin) & (points < limits - margin)).all(1) & self._view.usable[y, x]
+        clear = ((points > margin) & (points < limits - margin)).all(1)
+        return cast(Mask, clear & self._view.inside[self._cells(points)])
+
+    def _cells(self, points: Points) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        x, y = np.clip(np.rint(points), 0, np.array(self._view.shape[::-1]) - 1).astype(np.intp).T
+        return y, x

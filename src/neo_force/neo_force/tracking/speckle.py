@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from neo_core.images import Gray
 from neo_force.field import Floats, Mask, pixel_grid, pixel_scaling
-from neo_force.tracking.view import TORN, Motion, View, blur, shrink
+from neo_force.tracking.view import CLIPPED, Motion, View, blur, shrink
 
 Flow = tuple[Floats, Floats]
 
@@ -30,7 +30,6 @@ _PIECE_PX, _REACH_PX = 16, 20
 _WORTH_SEARCHING_CELLS = 90
 # A lost patch this wide hides its force. Narrower bands come with steep strain at an edge.
 _PATCH_CELLS = 9
-_SEAM_RATIO = 1.35
 
 
 @dataclass(frozen=True)
@@ -146,15 +145,8 @@ class _Level:
         return u + lean * (around[0] - u), v + lean * (around[1] - v)
 
 
-def _seams(frame: Gray) -> Floats:
-    """How much more each row differs from the next than the rows around it do."""
-    steps = cv2.reduce(cv2.absdiff(frame[1:], frame[:-1]), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
-    change = steps.ravel().astype(np.float32) + frame.shape[1]
-    return 2 * change[1:-1] / (change[:-2] + change[2:])
-
-
 class SpeckleTracker:
-    def __init__(self, view: View, reference: Gray) -> None:
+    def __init__(self, view: View) -> None:
         self._view = view
         images = _pyramid(view.reference)
         detail = images[-2] - blur(images[-2], 2.0)
@@ -166,14 +158,15 @@ class SpeckleTracker:
                 _Level(*pair, self._usable) for pair in zip(_PLANS, images, strict=True)
             ]
         self._contrast = cv2.norm(view.reference)
-        self._seams = np.maximum(_seams(reference), 1)
 
     def __call__(self, frame: Gray) -> Motion:
-        image, problem = self._view(frame)
         if self._blank:
             problem = "the gel shows no pattern to track; it needs speckle or markers, in focus"
-        if problem := problem or self._tear(frame):
             return Motion.invalid(self._view.shape, problem)
+        rectified = self._view.rectified(frame)
+        if self._view.is_clipped(rectified):
+            return Motion.invalid(self._view.shape, CLIPPED)
+        image, problem = self._view.evened(rectified), ""
         image *= self._contrast / (cv2.norm(image) + 1e-9)
         flow, mismatch, seen = self._track(_pyramid(image))
         lost = _lost(mismatch, seen)
@@ -182,15 +175,6 @@ class SpeckleTracker:
         trust = seen * np.maximum(1 - mismatch, 0)
         merged = cast(Floats, cv2.merge(flow))
         return Motion(merged, trust, (seen > 0.5) & ~lost, self._usable, problem=problem)
-
-    def _tear(self, frame: Gray) -> str:
-        seams = _seams(frame) / self._seams
-        row = int(seams.argmax())
-        # Coarse JPEG leaves a seam at every eighth row.
-        torn = seams[row] > _SEAM_RATIO and seams[row] > _SEAM_RATIO * np.median(
-            seams[row % 8 :: 8]
-        )
-        return TORN if torn else ""
 
     def _track(self, images: list[Floats]) -> tuple[Flow, Floats, Floats]:
         still = np.zeros(self._levels[0].shape, np.float32)

@@ -2,22 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import cast
+from typing import TypeVar, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from neo_core.images import Gray
 from neo_core.sensor import SensorProfile
 from neo_force.field import Floats, Mask, lattice, pixel_scaling
 
+Image = TypeVar("Image", Floats, Gray)
+
 # The working image has this many pixels along each side of a cell.
 PX_PER_CELL = 4
 _LIGHT_SPREAD_CELLS = 5.0
 _CLIPPED_LEVELS = 3, 249
+# A cell that was beyond these levels in the reference may clip with a slight change of light.
+_SAFE_LEVELS = 12, 215
 # A clipped patch may hide this many cells before the frame is given up.
 _MAX_CLIPPED_CELLS = 12
-TORN = "the frame is torn; check the camera's cable and USB bandwidth"
+CLIPPED = "a patch is saturated or black; check the exposure and stray light"
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,6 @@ class Motion:
     # The spacing of the markers in cells, or 0 for a dense pattern.
     pitch_cells: float = 0.0
     problem: str = ""
-    # Whether markers may have been taken for their neighbours.
-    ambiguous: bool = False
 
     @classmethod
     def invalid(cls, shape: tuple[int, int], problem: str) -> "Motion":
@@ -55,11 +58,11 @@ def blur(image: Floats, sigma: float) -> Floats:
     return cast(Floats, cv2.sepFilter2D(image, -1, kernel, kernel, borderType=cv2.BORDER_REFLECT))
 
 
-def shrink(image: Floats, shape: tuple[int, ...]) -> Floats:
+def shrink(image: Image, shape: tuple[int, ...]) -> Image:
     """Average down. Halving with the linear filter does that, and is much faster."""
     while image.shape[1] > 2 * shape[1]:
-        image = cast(Floats, cv2.resize(image, (-(-image.shape[1] // 2), -(-image.shape[0] // 2))))
-    return cast(Floats, cv2.resize(image, shape[::-1]))
+        image = cast(Image, cv2.resize(image, (-(-image.shape[1] // 2), -(-image.shape[0] // 2))))
+    return cast(Image, cv2.resize(image, shape[::-1]))
 
 
 def _light(cells: Floats) -> Floats:
@@ -90,38 +93,48 @@ class View:
             inside = cast(
                 Gray, cv2.fillPoly(inside * 0, [np.rint(profile.mask).astype(np.int32)], 255)
             )
-        self._inside = (self._rectified(inside) > 250).astype(np.float32)
+        self._inside = (self.rectified(inside) > 250).astype(np.float32)
         self._whole = bool(self._inside.all())
-        self._share = shrink(self._inside, self.shape)
-        self._light_share = _light(self._share) + 1e-6
-        # The cells that show gel in the reference.
-        self.usable: Mask = self._share > 0.99
-        self.reference, clipped = self._evened(reference)
-        self.usable &= ~clipped
-
-    def __call__(self, frame: Gray) -> tuple[Floats, str]:
-        """The working image, whose local mean is 0, and what makes it unfit, if anything."""
-        image, clipped = self._evened(frame)
+        share = shrink(self._inside, self.shape)
+        self._light_share = _light(share) + 1e-6
+        self.plain_reference = self.rectified(reference)
+        self.reference = self.evened(self.plain_reference)
+        # The cells that the mask lets through, and of those, the ones that are not clipped.
+        self.inside: Mask = share > 0.99
+        self.usable = self.inside & _within(self.plain_reference, self.shape, _CLIPPED_LEVELS)
+        safe = self.inside & _within(self.plain_reference, self.shape, _SAFE_LEVELS)
         # What the reference had clipped may move a little without being news.
-        if clipped.any():
-            news = clipped & (cv2.erode(self.usable.view(np.uint8), np.ones((5, 5))) > 0)
-            if np.count_nonzero(news) > _MAX_CLIPPED_CELLS:
-                return image, "a patch is saturated or black; check the exposure and stray light"
-        return image, ""
+        self._watched = cv2.erode(safe.view(np.uint8), np.ones((5, 5))) > 0
 
-    def _evened(self, frame: Gray) -> tuple[Floats, Mask]:
-        image = self._rectified(frame).astype(np.float32)
-        if not self._whole:
-            image *= self._inside
-        cells = shrink(image, self.shape)
-        image *= cv2.resize(self._light_share / (_light(cells) + self._light_share), self._size)
-        image -= self._inside
-        black, white = _CLIPPED_LEVELS
-        clipped = (cells > white) | (cells < black)
-        return image, clipped
+    @property
+    def rim(self) -> NDArray[np.intp]:
+        """The flat indices of the outermost pixels of the working image that show gel."""
+        inner = cv2.erode(self._inside, np.ones((3, 3)), borderValue=0)
+        return np.flatnonzero(self._inside > inner)
 
-    def _rectified(self, frame: Gray) -> Gray:
+    def rectified(self, frame: Gray) -> Gray:
+        """The head-on view, with `PX_PER_CELL` pixels to a cell."""
         small = cv2.resize(frame, self._shrunk, interpolation=cv2.INTER_AREA)
         if self._warp is not None:
             small = cv2.warpPerspective(small, self._warp, self._size)
         return cast(Gray, small)
+
+    def is_clipped(self, rectified: Gray, allowed_cells: float = 0) -> bool:
+        """Whether a patch is saturated or black that the reference showed."""
+        news = self._watched & ~_within(rectified, self.shape, _CLIPPED_LEVELS)
+        return bool(np.count_nonzero(news) > max(allowed_cells, _MAX_CLIPPED_CELLS))
+
+    def evened(self, rectified: Gray) -> Floats:
+        """The image with its light divided out, so that its local mean is 0."""
+        image = rectified.astype(np.float32)
+        if not self._whole:
+            image *= self._inside
+        light = _light(shrink(image, self.shape))
+        image *= cv2.resize(self._light_share / (light + self._light_share), self._size)
+        image -= self._inside
+        return image
+
+
+def _within(rectified: Gray, shape: tuple[int, int], levels: tuple[int, int]) -> Mask:
+    cells = shrink(rectified, shape)
+    return (cells >= levels[0]) & (cells <= levels[1])
