@@ -1,11 +1,8 @@
-"""The USB driver against a model of the kernel. Its request numbers and byte offsets are those
-that a C compiler gives for <linux/videodev2.h> on 64-bit Linux."""
+"""The USB driver against a model of the kernel."""
 
 import errno
 import fcntl
 import os
-import shutil
-import struct
 import time
 from itertools import islice
 from threading import Event
@@ -15,105 +12,18 @@ import pytest
 from neo_core import drivers
 from neo_core.drivers import Sample
 from neo_core.errors import NeoError
-from neo_tactile import ports, uvc
+from neo_tactile import uvc
 from neo_tactile.cameras import camera_driver, check
 from support.devices import jpeg, next_fault, next_sample, rig_stream
-
-PAGE = 1 << 16
-EXPOSURE_MODE, EXPOSURE, VARIABLE_RATE = 0x9A0901, 0x9A0902, 0x9A0903
-AUTO_WHITE, WHITE_K = 0x98090C, 0x98091A
-# Minimum, maximum, step, default.
-LIMITS = {
-    EXPOSURE_MODE: (0, 3, 1, 3),
-    EXPOSURE: (1, 5000, 1, 625),
-    VARIABLE_RATE: (0, 1, 1, 1),
-    AUTO_WHITE: (0, 1, 1, 1),
-    WHITE_K: (2800, 6500, 1, 4600),
-}
-
-
-def fail(number):
-    raise OSError(number, os.strerror(number))
-
-
-class Kernel:
-    def __init__(self, root):
-        self.root, self.script, self.queued, self.sequence = root, [], [], 0
-        self.controls = {control: limits[3] for control, limits in LIMITS.items()}
-        self.start_error = self.read_error = None
-        self.clock = lambda: time.monotonic_ns() - 7 * 10**9
-
-    def plug(self, number, port, index=0):
-        entry = self.root / "sys" / f"video{number}"
-        entry.mkdir(parents=True)
-        (entry / "device").symlink_to(self.root / port / f"{port}:1.0")
-        (entry / "index").write_text(f"{index}\n")
-        (entry / "name").write_text("Gel\n")
-        (self.root / entry.name).write_bytes(bytes(4 * PAGE))
-
-    def unplug(self, number):
-        shutil.rmtree(self.root / "sys" / f"video{number}")
-
-    def ioctl(self, descriptor, request, argument):
-        self.descriptor, self.data = descriptor, memoryview(argument).cast("B")
-        assert len(self.data) == request >> 16 & 0x3FFF
-        {
-            0xC0D05605: lambda: self.put(8, "II4s", 640, 360, b"MJPG"),
-            0xC0CC5616: lambda: self.put(12, "II", 1, 30),
-            0xC02C564A: lambda: (
-                fail(errno.EINVAL) if self.get(0) else self.put(8, "3I", 1, 640, 360)
-            ),
-            0xC0145608: self.request_buffers,
-            0xC0585609: lambda: self.put(64, "QI", self.get(0) * PAGE, PAGE),
-            0xC058560F: lambda: self.queued.append(self.get(0)),
-            0xC0585611: self.dequeue,
-            0x40045612: lambda: self.start_error and fail(self.start_error),
-            0xC0445624: lambda: self.put(40, "4i", *LIMITS.get(self.get(0)) or fail(errno.EINVAL)),
-            0xC008561C: self.set_control,
-        }[request]()
-
-    def get(self, offset):
-        return struct.unpack_from("I", self.data, offset)[0]
-
-    def put(self, offset, layout, *values):
-        struct.pack_into(f"={layout}", self.data, offset, *values)
-
-    def request_buffers(self):
-        assert (self.get(4), self.get(8)) == (1, 1)
-        self.queued = []
-        self.put(0, "I", 4)
-
-    def set_control(self):
-        automatic = {
-            EXPOSURE: self.controls[EXPOSURE_MODE] != 1,
-            WHITE_K: self.controls[AUTO_WHITE],
-        }
-        if automatic.get(self.get(0)):
-            fail(errno.EACCES)
-        self.controls[self.get(0)] = self.get(4)
-
-    def dequeue(self):
-        assert (self.get(4), self.get(60)) == (1, 1)
-        if self.read_error:
-            fail(self.read_error)
-        data, step, flags = self.script.pop(0) if self.script else (jpeg(self.sequence), 1, 0)
-        index, self.sequence = self.queued.pop(0), self.sequence + step
-        os.pwrite(self.descriptor, data, index * PAGE)
-        self.put(0, "4I", index, 1, len(data), 0x2000 | flags)
-        self.put(24, "qq", *divmod(self.clock() // 1000, 10**6))
-        self.put(56, "I", self.sequence)
+from support.video_kernel import Kernel
 
 
 @pytest.fixture
 def kernel(tmp_path, monkeypatch):
-    model = Kernel(tmp_path)
+    model = Kernel(tmp_path, monkeypatch)
     model.plug(1, "1-2.3", index=1)
     model.plug(2, "1-2.3")
     model.plug(0, "3-1")
-    monkeypatch.setattr(ports, "SYSFS", tmp_path / "sys")
-    monkeypatch.setattr(ports, "DEV", tmp_path)
-    monkeypatch.setattr(fcntl, "ioctl", model.ioctl)
-    monkeypatch.setattr(drivers, "RETRY_S", 0)
     return model
 
 
@@ -129,6 +39,12 @@ def test_the_cameras_own_bytes_come_from_its_port_with_the_kernels_time(kernel):
     assert before_ns - 10**6 < sample.stamp_ns + 7 * 10**9 < time.time_ns() + 10**6
     assert sample.value in (kernel.root / "video2").read_bytes()
     readings.close()
+
+
+def test_a_camera_may_be_asked_for_more_frames_than_are_expected(kernel):
+    kernel.modes[b"MJPG", 640, 360] = [15, 25]
+    assert isinstance(next(readings_of(kernel, rate_hz=18, device={"asked_hz": 25})), Sample)
+    assert kernel.rate == 25
 
 
 @pytest.mark.parametrize(
@@ -174,7 +90,8 @@ def test_an_unplugged_camera_is_reported_and_found_again_under_another_number(ke
         ({"start_error": errno.EBUSY}, {}, "in use by another program"),
         ({"read_error": errno.EAGAIN}, {}, "sends no frames"),
         ({"clock": time.time_ns}, {}, "clock=monotonic"),
-        ({}, {"height": 480}, "no MJPEG at 640x480 (it has: 640x360)"),
+        ({}, {"height": 480}, "no MJPEG at 640x480 (it has: 640x360) and no YUYV at 640x480"),
+        ({}, {"rate_hz": 20, "device": {"asked_hz": 25}}, "not 25; set asked_hz"),
         ({}, {"rate_hz": 25}, "offers 30 fps, not 25"),
         ({}, {"device": {"exposure_s": 0.1}}, "exposure_s must be between 0.0001 and 0.0333"),
         ({}, {"device": {"gain": 3}}, "cannot set gain"),

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from neo_core.camera_mode import Hertz
 from neo_core.poses import Array, Mount, Transform
 from neo_core.schema import Document, FilePath, Schema
 
@@ -18,6 +19,8 @@ class UvcCamera(Schema):
 
     driver: Literal["uvc"]
     port: str
+    # For a camera that advertises one rate and delivers another, which is the stream's `rate_hz`.
+    asked_hz: Hertz | None = None
     exposure_s: float | None = Field(default=None, gt=0, le=1)
     white_balance_k: int | None = Field(default=None, gt=0)
     gain: int | None = Field(default=None, ge=0)

@@ -9,11 +9,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
+from neo_core.camera_mode import CameraMode, Side
 from neo_core.errors import NeoError
-from neo_core.pixels import MAX_IMAGE_SIDE, Gray
+from neo_core.pixels import Gray
 from neo_core.schema import Document, FilePath, Schema, refused_in_files
 
-Side = Annotated[int, Field(ge=32, le=MAX_IMAGE_SIDE)]
 # The limits catch millimetres and megapascals, which would give wrong newtons in silence.
 Metres = Annotated[float, Field(gt=0, le=1)]
 Pascals = Annotated[
@@ -61,7 +61,9 @@ class SensorProfile(Document):
     simulated: bool = False
     # None leaves it to the unloaded image.
     kind: GelKind | None = None
-    # Width and height of the camera's image.
+    # For a camera that has to be started in a certain way, or whose frames are not yet the image.
+    camera: CameraMode | None = None
+    # Width and height of the image that is published, recorded and read.
     image_px: tuple[Side, Side] = (640, 360)
     # From the camera's pixels to those of a head-on view, whose size is `rectified_px`.
     homography: tuple[Row, Row, Row] | None = None
@@ -111,6 +113,18 @@ class SensorProfile(Document):
         if rows is not None and np.linalg.matrix_rank(rows) < 3:
             raise ValueError("has no inverse; check its nine numbers")
         return rows
+
+    @model_validator(mode="after")
+    def _camera_fits(self) -> Self:
+        if self.camera:
+            across, down = np.divide(self.camera.upright_px, self.image_px)
+            if abs(across / down - 1) > 0.02:
+                raise ValueError(
+                    "the camera's frames are {}×{} once cropped and turned, and would be stretched "
+                    "to image_px {}×{}; ".format(*self.camera.upright_px, *self.image_px)
+                    + "correct image_px, crop_px or rotation_deg"
+                )
+        return self
 
     @model_validator(mode="after")
     def _mask_fits(self) -> Self:

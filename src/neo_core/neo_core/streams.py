@@ -1,10 +1,11 @@
 """Each kind of source that a rig can name, and the stream that it gives."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, model_validator
 
+from neo_core.camera_mode import CameraMode
 from neo_core.devices import CameraDevice, EncoderDevice, TrackerDevice, UvcCamera
 from neo_core.inputs import Topic
 from neo_core.pixels import MAX_IMAGE_SIDE
@@ -56,6 +57,26 @@ class Camera(Source):
     height: int = Field(default=360, gt=0, le=MAX_IMAGE_SIDE)
     intrinsics: Intrinsics | None = None
 
+    @property
+    def mode(self) -> CameraMode | None:
+        """How its frames become images of `width` by `height`, if it does not send those itself."""
+        return None
+
+    @property
+    def asked_hz(self) -> float:
+        """The rate that a USB camera is set to. Frames are expected at `rate_hz`."""
+        in_rig = self.device.asked_hz if isinstance(self.device, UvcCamera) else None
+        return in_rig or (self.mode and self.mode.asked_hz) or self.rate_hz
+
+    @model_validator(mode="after")
+    def _rate_can_be_met(self, info: ValidationInfo) -> Self:
+        if _is_live_in_file(self, info) and self.rate_hz > self.asked_hz:
+            raise ValueError(
+                f"rate_hz is {self.rate_hz:g}, but the camera is asked for {self.asked_hz:g}; "
+                "set rate_hz to the rate at which frames arrive"
+            )
+        return self
+
     @model_validator(mode="after")
     def _lens_of_this_size(self) -> Self:
         if (lens := self.intrinsics) and not lens.suits(self.width, self.height):
@@ -66,12 +87,47 @@ class Camera(Source):
         return self
 
 
+def _is_live_in_file(camera: Camera, info: ValidationInfo) -> bool:
+    """A recorded rig may be given another profile later, and its camera is never opened again."""
+    return isinstance(camera.device, UvcCamera) and bool((info.context or {}).get("is_file"))
+
+
 class Finger(Camera):
     sensor: SensorProfile | None = None
     # Of the gel that is fitted. Without it, Neo makes one from the gel's pattern.
     gel_serial: str | None = Field(default=None, min_length=1, max_length=64)
     # With the gripper closed. Opening moves the pad by half the width along its own z.
     pose_in_tool: Mount | None = None
+
+    @property
+    def mode(self) -> CameraMode | None:
+        return self.sensor.camera if self.sensor else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_from_profile(cls, data: Any, info: ValidationInfo) -> Any:
+        """A profile that describes the camera gives the size and the rate that a rig leaves out."""
+        if not isinstance(data, dict) or data.get("sensor") is None:
+            return data
+        try:
+            sensor = SensorProfile.model_validate(data["sensor"], context=info.context)
+        except ValidationError:
+            # The field's own check will say what is wrong, and under which key.
+            return data
+        if sensor.camera:
+            width, height = sensor.image_px
+            data = {"width": width, "height": height, "rate_hz": sensor.camera.rate_hz} | data
+        return data | {"sensor": sensor}
+
+    @model_validator(mode="after")
+    def _size_of_profile(self, info: ValidationInfo) -> Self:
+        sensor = self.sensor if self.mode and _is_live_in_file(self, info) else None
+        if sensor and sensor.image_px != (self.width, self.height):
+            raise ValueError(
+                "profile '{}' gives {}x{} images; ".format(sensor.name, *sensor.image_px)
+                + "remove width and height"
+            )
+        return self
 
     @model_validator(mode="after")
     def _real_profile_for_real_camera(self) -> Self:

@@ -33,3 +33,21 @@ def check(rig: Rig, stream: Stream) -> Presence:
         return Presence(found=f"camera on USB port {find_camera(driver.device.port)}")
     except NeoError as error:
         return Presence(str(error))
+
+
+def profile_advice(stream: Stream) -> str:
+    """What to say of a finger whose profile is not for the model on its port. Mostly nothing."""
+    camera, sensor = camera_of(stream), stream.sensor
+    if not isinstance(camera.device, UvcCamera):
+        return ""
+    try:
+        attached = find_camera(camera.device.port)
+    except NeoError:
+        return ""  # `check` reports this.
+    if sensor and attached.is_model_of(sensor):
+        return ""
+    if shipped := attached.shipped_profile():
+        return f"{attached} has a profile that sets up its camera; use `sensor: {shipped.name}`"
+    if sensor and sensor.camera and (model := sensor.camera.usb_name):
+        return f"profile '{sensor.name}' is for a {model}, and not for {attached}; check the port"
+    return ""

@@ -7,6 +7,7 @@ from neo_tactile.v4l2 import Capture
 # From <linux/v4l2-controls.h>.
 _AUTO_WHITE_BALANCE, _AUTOGAIN, _GAIN, _WHITE_BALANCE_K = 0x98090C, 0x980912, 0x980913, 0x98091A
 _EXPOSURE_MODE, _EXPOSURE, _VARIABLE_RATE, _AUTOFOCUS = 0x9A0901, 0x9A0902, 0x9A0903, 0x9A090C
+_ZOOM = 0x9A090D
 _MANUAL_EXPOSURE = 1
 _EXPOSURE_UNIT_S = 1e-4
 
@@ -39,6 +40,19 @@ def apply_controls(capture: Capture, device: UvcCamera, rate_hz: float, fix_all:
             capture.set_control(control, round(wanted / unit))
         elif fix_all:
             capture.set_control(control, min(limits.default, high))
+
+
+def set_leds(capture: Capture, levels: tuple[int, int, int]) -> None:
+    """A DIGIT has no zoom, and takes four bits for each of its LEDs through that control."""
+    red, green, blue = levels
+    limits = capture.limits(_ZOOM)
+    # The kernel would clamp a value that is too large, and the colours would be wrong in silence.
+    if limits is None or limits.maximum < 0xFFF:
+        raise NeoError(
+            "cannot set the profile's led_levels; check that this is a DIGIT, and that its "
+            "firmware is 2.00 or later"
+        )
+    capture.set_control(_ZOOM, red << 8 | green << 4 | blue)
 
 
 def _set_if_present(capture: Capture, control: int, value: int) -> None:

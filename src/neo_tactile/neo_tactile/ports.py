@@ -8,6 +8,7 @@ from pathlib import Path
 from neo_core.devices import USB_PORT
 from neo_core.drivers import require_access
 from neo_core.errors import NeoError
+from neo_core.sensor import SensorProfile
 
 SYSFS = Path("/sys/class/video4linux")
 DEV = Path("/dev")
@@ -21,6 +22,16 @@ class Attached:
 
     def __str__(self) -> str:
         return f"{self.port} ({self.name})"
+
+    def is_model_of(self, profile: SensorProfile) -> bool:
+        """Whether the camera has the name on USB that the profile gives."""
+        usb_name = profile.camera and profile.camera.usb_name
+        return bool(usb_name and usb_name in self.name)
+
+    def shipped_profile(self) -> SensorProfile | None:
+        """The profile of this model of sensor, if Neo ships one."""
+        profiles = map(SensorProfile.load, SensorProfile.shipped().values())
+        return next(filter(self.is_model_of, profiles), None)
 
 
 def attached_cameras() -> list[Attached]:

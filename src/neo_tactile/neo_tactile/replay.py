@@ -6,24 +6,24 @@ from threading import Event
 from neo_core.devices import ReplayCamera
 from neo_core.drivers import Fault, Readings, Sample, reconnecting
 from neo_core.errors import NeoError
-from neo_core.frames import Frames
+from neo_core.framing import first_size, sensor_frames
 from neo_core.images import is_whole_jpeg
 from neo_core.replay import play
-from neo_core.rig import Camera
+from neo_core.rig import Camera, Finger
 from neo_tactile.uvc import REPEATED
 
 
 class ReplayDriver:
     def __init__(self, camera: Camera, device: ReplayCamera, period_ns: int) -> None:
-        self.frames = Frames(device.source)
+        sensor = camera.sensor if isinstance(camera, Finger) else None
+        self.frames = sensor_frames(device.source, sensor)
         self._offsets_ns = self.frames.offsets_ns(camera.rate_hz)
         self._period_ns, self._rate_hz = period_ns, camera.rate_hz
-        first = next(filter(None, self.frames.decoded()), None)
-        if first is None:
+        if (size := first_size(self.frames)) is None:
             raise NeoError(f"{device.source}: every image is cut short or corrupt")
-        if camera.intrinsics and (first.width, first.height) != (camera.width, camera.height):
+        if camera.intrinsics and size != (camera.width, camera.height):
             raise NeoError(
-                f"{device.source}: the frames are {first.width}x{first.height}, but the rig's "
+                f"{device.source}: the frames are {size[0]}x{size[1]}, but the rig's "
                 f"intrinsics are for {camera.width}x{camera.height}; correct one of them"
             )
 

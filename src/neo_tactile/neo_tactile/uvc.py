@@ -1,8 +1,9 @@
-"""The driver of USB cameras: their own JPEGs, stamped with the kernel's time of capture."""
+"""The driver of USB cameras: JPEGs, stamped with the kernel's time of capture."""
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from threading import Event
@@ -10,11 +11,12 @@ from threading import Event
 from neo_core.devices import UvcCamera
 from neo_core.drivers import Fault, Readings, Sample, reconnecting
 from neo_core.errors import NeoError
-from neo_core.images import is_whole_jpeg
+from neo_core.images import DamagedImageError
 from neo_core.rig import Camera, Finger
-from neo_tactile.controls import apply_controls
+from neo_tactile.controls import apply_controls, set_leds
+from neo_tactile.jpegs import jpeg_maker
 from neo_tactile.ports import find_camera
-from neo_tactile.v4l2 import Capture, Frame, open_capture
+from neo_tactile.v4l2 import FORMATS, Capture, Format, Frame, open_capture
 
 CUT = Fault("cut", "frames arrive cut short; check the cable, and what else shares its USB bus")
 REPEATED = Fault("repeated", "the picture is frozen: the same bytes come under new stamps")
@@ -35,31 +37,62 @@ class UvcDriver:
     device: UvcCamera
 
     def __call__(self, stop: Event) -> Readings[bytes]:
-        return reconnecting(self._stream, stop)
+        return reconnecting(self.connect, stop)
 
-    def _stream(self, stop: Event) -> Readings[bytes]:
-        path = find_camera(self.device.port).path
-        try:
-            with open_capture(path) as capture:
-                self._start(capture)
-                yield from _checked(islice(_frames(capture, stop), SETTLING_FRAMES, None))
-        except (OSError, NeoError) as error:
-            cause = _CAUSES.get(getattr(error, "errno", 0), error)
-            raise NeoError(f"camera on USB port {self.device.port}: {cause}") from None
+    def connect(self, stop: Event) -> Generator[Sample[bytes] | Fault, None, None]:
+        """Readings until `stop` is set. Raises NeoError if the camera fails, and does not retry."""
+        with _opened(self.device.port) as capture:
+            make_jpeg = jpeg_maker(self.camera, self._start(capture))
+            yield from _checked(islice(_frames(capture, stop), SETTLING_FRAMES, None), make_jpeg)
 
-    def _start(self, capture: Capture) -> None:
-        camera = self.camera
-        if not capture.set_size(camera.width, camera.height):
-            sizes = ", ".join(f"{width}x{height}" for width, height in capture.sizes()) or "none"
-            raise NeoError(
-                f"no MJPEG at {camera.width}x{camera.height} (it has: {sizes}); "
-                "set width and height in the rig"
+    def _start(self, capture: Capture) -> Format:
+        camera, mode = self.camera, self.camera.mode
+        width, height = mode.size_px if mode else (camera.width, camera.height)
+        if not (taken := capture.set_size(width, height)):
+            lacking = " and ".join(
+                f"no {name} at {width}x{height} (it has: {_sizes_in_words(capture, name)})"
+                for name in FORMATS
             )
-        if abs((rate_hz := capture.set_rate(camera.rate_hz)) / camera.rate_hz - 1) > 0.02:
-            raise NeoError(f"offers {rate_hz:.4g} fps, not {camera.rate_hz:g}; set rate_hz to that")
+            remedy = "check the port and the profile" if mode else "set width and height in the rig"
+            raise NeoError(f"{lacking}; {remedy}")
+        if abs((rate_hz := capture.set_rate(camera.asked_hz)) / camera.asked_hz - 1) > 0.02:
+            remedy = "set asked_hz to that"
+            if camera.asked_hz == camera.rate_hz and not self.device.asked_hz:
+                remedy = "set rate_hz to that, or the device's asked_hz if fewer frames arrive"
+            raise NeoError(f"offers {rate_hz:.4g} fps, not {camera.asked_hz:g}; {remedy}")
         capture.start()
         # Only now, since some cameras forget their settings when the stream starts.
         apply_controls(capture, self.device, rate_hz, fix_all=isinstance(camera, Finger))
+        if mode and mode.led_levels:
+            set_leds(capture, mode.led_levels)
+        return taken
+
+
+def modest_mode(port: str, size: tuple[int, int] | None) -> tuple[tuple[int, int], float]:
+    """A size and a rate for a camera with no rig: near 640×360 unless given, and near 30 fps."""
+    with _opened(port) as capture:
+        sizes = [size for name in FORMATS for size in capture.sizes(name)]
+        if not sizes:
+            raise NeoError(f"offers neither {' nor '.join(FORMATS)} in fixed sizes")
+        size = size or min(sizes, key=lambda offer: abs(offer[0] * offer[1] - 640 * 360))
+        capture.set_size(*size)
+        return size, capture.set_rate(30)
+
+
+@contextmanager
+def _opened(port: str) -> Iterator[Capture]:
+    """Whatever goes wrong inside becomes a NeoError that names the port."""
+    path = find_camera(port).path
+    try:
+        with open_capture(path) as capture:
+            yield capture
+    except (OSError, NeoError) as error:
+        cause = _CAUSES.get(getattr(error, "errno", 0), error)
+        raise NeoError(f"camera on USB port {port}: {cause}") from None
+
+
+def _sizes_in_words(capture: Capture, format_name: str) -> str:
+    return ", ".join(f"{width}x{height}" for width, height in capture.sizes(format_name)) or "none"
 
 
 def _frames(capture: Capture, stop: Event) -> Iterator[Frame]:
@@ -72,17 +105,21 @@ def _frames(capture: Capture, stop: Event) -> Iterator[Frame]:
             raise NeoError("sends no frames; check its cable and power")
 
 
-def _checked(frames: Iterator[Frame]) -> Readings[bytes]:
+def _checked(frames: Iterator[Frame], make_jpeg: Callable[[bytes], bytes]) -> Readings[bytes]:
     previous = None
     for frame in frames:
         if previous and (lost := frame.sequence - previous.sequence - 1) > 0:
             yield Fault("lost", "the kernel drops frames; check USB and CPU load", lost)
-        if frame.damaged or not is_whole_jpeg(frame.data):
+        try:
+            jpeg = None if frame.damaged else make_jpeg(frame.data)
+        except DamagedImageError:
+            jpeg = None
+        if jpeg is None:
             yield CUT
         elif previous and frame.data == previous.data:
             yield REPEATED
         else:
-            yield Sample(_unix_ns(frame.monotonic_ns), frame.data)
+            yield Sample(_unix_ns(frame.monotonic_ns), jpeg)
         previous = frame
 
 

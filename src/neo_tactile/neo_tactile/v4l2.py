@@ -1,4 +1,4 @@
-"""MJPEG capture through Video4Linux, after <linux/videodev2.h>.
+"""Capture through Video4Linux, after <linux/videodev2.h>.
 
 OpenCV and FFmpeg hide the frame counter, which is the only sign of a frame that the kernel dropped.
 """
@@ -16,7 +16,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-MJPEG = int.from_bytes(b"MJPG", "little")
+# The formats that Neo takes, by their codes. MJPEG is first, as it needs less of the USB bus.
+FORMATS = {"MJPEG": int.from_bytes(b"MJPG", "little"), "YUYV": int.from_bytes(b"YUYV", "little")}
 _CAPTURE = _MMAP = _DISCRETE = 1
 _BUFFER_ERROR = 0x40
 # Half a second at 30 fps, so that a stalled process loses nothing.
@@ -34,7 +35,10 @@ def _unused(words: int, name: str = "rest") -> tuple[str, Any]:
 
 
 # The empty array gives the union behind `type` the alignment of the pointers that it can hold.
-_Format = _struct("type", ("align", c_void_p * 0), "width", "height", "pixelformat", _unused(47))
+_Format = _struct(
+    *("type", ("align", c_void_p * 0), "width", "height", "pixelformat"),
+    *("field", "bytesperline", _unused(45)),
+)
 _StreamParm = _struct("type", "capability", "capturemode", "numerator", "denominator", _unused(46))
 _FrameSize = _struct("index", "pixel_format", "type", "width", "height", _unused(6))
 _RequestBuffers = _struct("count", "type", "memory", _unused(2))
@@ -49,6 +53,14 @@ _QueryControl = _struct(
 )
 _S_FMT, _REQBUFS, _QUERYBUF, _QBUF, _DQBUF, _STREAMON = 5, 8, 9, 15, 17, 18
 _S_PARM, _S_CTRL, _QUERYCTRL, _ENUM_FRAMESIZES = 22, 28, 36, 74
+
+
+class Format(NamedTuple):
+    name: str
+    width: int
+    height: int
+    # From the start of one row to the next, which may be more than its pixels need. Not for MJPEG.
+    row_bytes: int
 
 
 class Frame(NamedTuple):
@@ -71,11 +83,15 @@ class Capture:
         self._descriptor, self._resources = descriptor, resources
         self._maps: list[mmap.mmap] = []
 
-    def set_size(self, width: int, height: int) -> bool:
-        """Whether the camera took MJPEG at this size. The kernel picks another without an error."""
-        asked = _Format(type=_CAPTURE, width=width, height=height, pixelformat=MJPEG)
-        got = self._call(_S_FMT, asked)
-        return (got.width, got.height, got.pixelformat) == (width, height, MJPEG)
+    def set_size(self, width: int, height: int) -> Format | None:
+        """The first of `FORMATS` that the camera takes at this size, if any."""
+        for name, code in FORMATS.items():
+            asked = _Format(type=_CAPTURE, width=width, height=height, pixelformat=code)
+            # For a mode that the camera lacks, the kernel picks another without an error.
+            got = self._query(_S_FMT, asked)
+            if got and (got.width, got.height, got.pixelformat) == (width, height, code):
+                return Format(name, width, height, got.bytesperline)
+        return None
 
     def set_rate(self, rate_hz: float) -> float:
         """The nearest rate that the camera has."""
@@ -83,9 +99,10 @@ class Capture:
         got = self._call(_S_PARM, asked)
         return got.denominator / max(got.numerator, 1)
 
-    def sizes(self) -> Iterator[tuple[int, int]]:
+    def sizes(self, format_name: str) -> Iterator[tuple[int, int]]:
         for index in count():
-            size = self._query(_ENUM_FRAMESIZES, _FrameSize(index=index, pixel_format=MJPEG))
+            asked = _FrameSize(index=index, pixel_format=FORMATS[format_name])
+            size = self._query(_ENUM_FRAMESIZES, asked)
             if size is None or size.type != _DISCRETE:
                 return
             yield size.width, size.height
