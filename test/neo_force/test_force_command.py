@@ -55,6 +55,40 @@ def test_without_a_profile_nothing_says_newtons(frames, capsys):
     assert "newton" not in capsys.readouterr().out
 
 
+def test_the_scale_alone_gives_metres_but_no_newtons(frames):
+    plain, scaled = force(frames), force(frames, "--pixel-mm", 28 / 640)
+    assert (plain["length_unit"], scaled["length_unit"]) == ("relative", "m")
+    assert (scaled["unit"], "wrench" in scaled) == ("relative", False)
+    assert scaled["centre"][2] == pytest.approx((0.004, 0.002), abs=5e-4)
+    assert plain["centre"][2] == pytest.approx((4 / 28, 2 / 28), abs=0.02)
+
+
+def test_a_speckled_gel_gives_shear_and_no_depth(frames):
+    found = force(frames)
+    assert (found["kind"], found["measures_shear"], "depth" in found) == ("speckle", True, False)
+    assert 0 < found["slip"][2] <= 1
+
+
+def test_taxels_that_read_only_pressure_give_no_slip(tmp_path):
+    layout = "{name: skin, size_m: [0.02, 0.01], grid: [2, 4], channels: [pressure], unit: N}"
+    (tmp_path / "skin.yaml").write_text(layout)
+    np.save(tmp_path / "log.npy", np.ones((3, 2, 4)))
+    found = force(tmp_path / "log.npy", "--taxels", tmp_path / "skin.yaml")
+    assert (found["kind"], found["measures_shear"]) == ("taxels", False)
+    assert np.isnan([found["slip"], found["torsion"]]).all()
+
+
+def test_with_no_valid_frame_it_fails_and_writes_nothing(frames, capsys):
+    reference = (frames / "0.jpg").rename(frames.parent / "0.jpg")
+    for path in frames.iterdir():
+        path.write_bytes(path.read_bytes()[:9000])
+    out = frames.parent / "f.npz"
+    assert main(["force", *map(str, (frames, "--out", out, "--reference", reference))]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert f"{frames}: no valid frame among 4: the image is cut" in line
+    assert sorted(frames.parent.iterdir()) == [reference, frames]
+
+
 def test_a_video_gives_the_same_forces(frames, tmp_path):
     with av.open(tmp_path / "take.mp4", "w") as video:
         stream = video.add_stream("libx264", 30, {"crf": "20"}, width=640, height=360)
@@ -93,6 +127,10 @@ def test_frames_that_start_under_load_need_another_reference(tmp_path, capsys):
         ("absent --out f.npz", "absent: no such video"),
         ("frames --out f.npz --reference absent.png", "absent.png: no such"),
         ("frames --out f.npz --sensor nominl", "nominal"),
+        ("frames --out f.npz --sensor digit", "is for 240×320 images"),
+        ("frames --out f.npz --pixel-mm 0.00006", "give millimetres"),
+        ("frames --out f.npz --pixel-mm nan", "give millimetres"),
+        ("frames --out f.npz --pixel-mm 0.05 --sensor nominal", "leave out --pixel-mm"),
     ],
 )
 def test_bad_input_gets_one_line(frames, monkeypatch, capsys, arguments, cause):

@@ -1,6 +1,8 @@
-"""`neo force`: a video or an image folder to force fields."""
+"""`neo force`: a video, an image folder or a log of taxels to force fields."""
 
 import argparse
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
@@ -8,67 +10,102 @@ from threadpoolctl import threadpool_limits
 
 from neo_core.command import Outcome, progress
 from neo_core.errors import NeoError
-from neo_core.frames import Frames
+from neo_core.framing import first_size, sensor_frames
 from neo_core.sensor import SensorProfile
-from neo_force.archive import write_archive
-from neo_force.converter import BadReferenceError, Converter
-from neo_force.field import view_size
+from neo_force.archive import FieldInfo
+from neo_force.commands.results import Results, check_output
+from neo_force.converter import BadReferenceError, Reading
 from neo_force.footage import open_for, readings
 from neo_force.taxels import TaxelConverter, TaxelLayout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("frames", type=Path, metavar="FRAMES", help="a video or an image folder")
-    parser.add_argument("--out", type=Path, metavar="F.npz", help="where the fields go")
-    parser.add_argument(
-        "--reference",
+    add = parser.add_argument
+    add(
+        "frames",
         type=Path,
-        metavar="IMAGE",
-        help="the unloaded gel (default: the first frame)",
+        nargs="?",
+        metavar="FRAMES",
+        help="a video, an image folder, a dataset, or a sensor's USB port such as 1-2.3 "
+        "(default: the one GelSight Mini or DIGIT that is plugged in)",
     )
+    add("--out", type=Path, metavar="F.npz", help="where the fields go")
+    add("--reference", type=Path, metavar="IMAGE", help="the unloaded gel (default: first frame)")
+    add("--pixel-mm", type=float, metavar="MM", help="a pixel's side on the gel, for true lengths")
     kind = parser.add_mutually_exclusive_group()
-    kind.add_argument("--sensor", metavar="PROFILE", help="without one, forces are relative")
+    kind.add_argument(
+        "--sensor",
+        metavar="PROFILE",
+        help="a file, gelsight_mini or digit; forces are relative unless it is calibrated",
+    )
     kind.add_argument(
         "--taxels", metavar="LAYOUT", help="FRAMES is a .npy, .npz or CSV of taxels or force maps"
     )
 
 
-def run(args: argparse.Namespace) -> Outcome:
-    cv2.setNumThreads(1)
-    if args.out is None:
-        raise NeoError(f"{args.frames}: say where its fields go, with --out F.npz")
-    if (
-        args.out.suffix.lower() != ".npz"
-        or args.out.is_dir()
-        or args.out.resolve() == args.frames.resolve()
-    ):
-        raise NeoError(f"{args.out}: --out must name a .npz file other than the input")
-    converter: Converter | TaxelConverter
-    if args.taxels:
-        if args.reference:
-            raise NeoError("taxels have no reference image; leave out --reference")
-        converter = TaxelConverter(TaxelLayout.load(args.taxels))
-        values = converter.read(args.frames)
-        count, fields, size_m = len(values), converter.many(values), converter.layout.size_m
-    else:
+def with_scale(
+    profile: SensorProfile | None, pixel_mm: float | None, image_px: Callable[[], tuple[int, int]]
+) -> SensorProfile | None:
+    """The profile as `--pixel-mm` changes it. `image_px` is asked only if there is no profile."""
+    if pixel_mm is None:
+        return profile
+    if profile and profile.calibrated:
+        raise NeoError(f"profile '{profile.name}' is calibrated, scale too; leave out --pixel-mm")
+    if not 0.001 <= pixel_mm <= 2:
+        raise NeoError(f"--pixel-mm is {pixel_mm:g}; give millimetres, from 0.001 to 2")
+    data = profile.dump() if profile else {"name": "scale_only", "image_px": image_px()}
+    return SensorProfile.parse(data | {"pixel_m": pixel_mm / 1e3}, "--pixel-mm")
+
+
+class Clip:
+    """A recording of a gel, opened as the command's arguments say."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
         profile = SensorProfile.load(args.sensor) if args.sensor else None
-        frames = Frames(args.frames)
-        converter = open_for(
-            profile, Frames(args.reference) if args.reference else frames, not args.reference
+        self.frames = sensor_frames(args.frames, profile)
+        self.profile = with_scale(profile, args.pixel_mm, self._first_size)
+        self._unloaded = sensor_frames(args.reference, profile) if args.reference else self.frames
+        self._converter = open_for(self.profile, self._unloaded, not args.reference)
+        self.info, self.image_px = FieldInfo.of_gel(self._converter), self._converter.image_px
+
+    def readings(self) -> Iterator[Reading]:
+        """One for each frame."""
+        try:
+            yield from readings(self._converter, self.frames, self._unloaded.source)
+        except BadReferenceError as error:
+            raise NeoError(f"{error}, and give it with --reference") from None
+
+    def _first_size(self) -> tuple[int, int]:
+        if (size := first_size(self.frames)) is None:
+            raise NeoError(f"{self.frames.source}: holds no whole image; copy it again")
+        return size
+
+
+def store(
+    args: argparse.Namespace, info: FieldInfo, fields: Iterable[Reading], count: int
+) -> Outcome:
+    """Go through a file's `count` readings, and write them to `--out` if that is given."""
+    cv2.setNumThreads(1)
+    with ExitStack() as resources, threadpool_limits(1):
+        results = Results(str(args.frames), info, args.out, resources)
+        for reading in progress(fields, "Force fields", count):
+            results.add(reading)
+        return results.finish()
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    if args.frames is None:
+        raise NeoError("give FRAMES: a video, an image folder or a dataset")
+    if args.out is None:
+        raise NeoError(
+            f"{args.frames}: say where its fields go, with --out F.npz, --video OUT.mp4 or --show"
         )
-        count, fields = len(frames), readings(converter, frames, args.reference or args.frames)
-        size_m = view_size(profile, converter.shape)
-    shown = progress(fields, "Force fields", count)
-    try:
-        with threadpool_limits(1):
-            problems = write_archive(args.out, shown, size_m, converter.unit, converter.identifier)
-    except BadReferenceError as error:
-        raise NeoError(f"{error}, and give it with --reference") from None
-    count, valid = problems.total(), problems.pop("", 0)
-    rows, cols = converter.shape
-    unit = "newtons" if converter.unit == "N" else "relative units"
-    lines = [f"{args.out}: {count} fields of {cols}×{rows} cells, in {unit}"]
-    lines += [f"{number} invalid: {problem}" for problem, number in problems.most_common()]
-    data = {"out": args.out, "frames": count, "valid": valid, "problems": dict(problems)}
-    data |= {"unit": converter.unit, "converter": converter.identifier, "lattice": [rows, cols]}
-    return Outcome("\n".join(lines), data)
+    check_output("--out", args.out, ".npz", args.frames)
+    if not args.taxels:
+        clip = Clip(args)
+        return store(args, clip.info, clip.readings(), len(clip.frames))
+    if args.reference or args.pixel_mm is not None:
+        raise NeoError("taxels have no image; leave out --reference and --pixel-mm")
+    converter = TaxelConverter(TaxelLayout.load(args.taxels))
+    values = converter.read(args.frames)
+    return store(args, FieldInfo.of_taxels(converter), converter.many(values), len(values))
