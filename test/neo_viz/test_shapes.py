@@ -7,7 +7,7 @@ from neo_core.sensor import SensorProfile
 from neo_force.scale import LEVELS, Scale
 from neo_viz.finger import finger_shapes
 from neo_viz.hand import HandModel, Trail
-from neo_viz.overlay import Pairing, draw_field
+from neo_viz.overlay import Pairing, captioned, draw_field
 from support.devices import write_rig
 
 NOMINAL = SensorProfile.load("nominal")
@@ -115,6 +115,18 @@ def test_the_overlay_is_drawn_where_the_camera_sees_the_press(mirrored):
     # One arrow from that patch's centre, of 16/20 of the 40 px between arrows.
     assert (cols.min(), cols.max(), rows.mean()) == pytest.approx((420, 452, 100), abs=3)
     assert (image == 100).all()
+
+
+def test_the_overlay_follows_a_resized_image():
+    image = np.full((720, 1280, 3), 100, np.uint8)
+    picture = draw_field(image, press(pressure_pa=20e3), SCALE, NOMINAL)[:720]
+    rows, cols = np.nonzero((picture != image).any(axis=2))
+    assert (rows.max(), cols.min()) == pytest.approx((2 * 176, 2 * 320), abs=6)
+
+
+def test_a_long_caption_is_not_cut_off():
+    strip = captioned(np.zeros((10, 480, 3), np.uint8), "a long cause " * 8)[10:]
+    assert 440 < np.nonzero(strip.any(axis=(0, 2)))[0].max() < 479
 
 
 def test_an_image_gets_its_own_field_or_none():

@@ -15,6 +15,8 @@ from neo_viz.shapes import PALETTE_RGB, WHITE, arrows
 Pixels = NDArray[Any]
 T = TypeVar("T")
 F = TypeVar("F")
+NO_READING = "no force reading"
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
 _COLOURS = PALETTE_RGB.astype(np.uint8)
 _TINT = 0.6
 _WAITING_FRAMES = 15
@@ -23,12 +25,15 @@ _SHIFT = 4
 
 
 def draw_field(rgb: Pixels, force: Floats, scale: Scale, profile: SensorProfile | None) -> Pixels:
+    """`rgb` is the camera's image, at its own size or resized."""
     height, width = rgb.shape[:2]
     rows, cols = force.shape[:2]
     # The field covers the head-on view, which the homography makes from the camera's image.
     to_image = pixel_scaling((cols, rows), profile.view_px if profile else (width, height))
     if profile and profile.homography:
         to_image = np.linalg.inv(profile.homography) @ to_image
+    if profile:
+        to_image = pixel_scaling(profile.image_px, (width, height)) @ to_image
     pressure = scale.shares(force, cols)[..., 2]
     tint = cv2.warpPerspective(_COLOURS[levels(pressure)], to_image, (width, height))
     touched = cv2.warpPerspective((pressure > 0).astype(np.uint8), to_image, (width, height))
@@ -54,9 +59,11 @@ def captioned(rgb: Pixels, text: str, colour_bar: bool = False) -> Pixels:
         np.arange(bar_px) * LEVELS // max(bar_px, 1)
     ]
     origin = 2 * margin + bar_px, len(strip) - margin
-    cv2.putText(
-        strip, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.55 * size, (255,) * 3, 1, cv2.LINE_AA
-    )
+    # OpenCV 4 draws only ASCII, and a long text is made smaller so that it is not cut off.
+    text = text.replace("×", "x")
+    (length_px, _), _ = cv2.getTextSize(text, _FONT, 0.55 * size, 1)
+    shrink = min(1, max(width - origin[0] - margin, 1) / max(length_px, 1))
+    cv2.putText(strip, text, origin, _FONT, 0.55 * size * shrink, (255,) * 3, 1, cv2.LINE_AA)
     return np.vstack([rgb, strip])
 
 

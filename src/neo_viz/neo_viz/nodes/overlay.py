@@ -14,7 +14,7 @@ from neo_core.stamps import header_ns, stamp_ns
 from neo_force.field import Floats
 from neo_force.scale import Scale
 from neo_viz.nodes.common import NEWEST, FieldViewer, full_install
-from neo_viz.overlay import Pairing, captioned, draw_field
+from neo_viz.overlay import NO_READING, Pairing, captioned, draw_field
 
 
 class FingerOverlay:
@@ -41,9 +41,7 @@ class FingerOverlay:
             rgb = to_rgb(self._decode(Picture.of(image)))
         except DamagedImageError:
             return
-        drawn = (
-            draw_field(rgb, *field, self._profile) if field else captioned(rgb, "no force reading")
-        )
+        drawn = draw_field(rgb, *field, self._profile) if field else captioned(rgb, NO_READING)
         # Jazzy's cv_bridge would check the encoding by type numbers that OpenCV 5 has changed.
         message = self._bridge.cv2_to_imgmsg(drawn, header=image.header)
         message.encoding = "rgb8"

@@ -1,0 +1,1 @@
+"""`neo force` with pictures: from a recording, or live from a sensor on USB."""
