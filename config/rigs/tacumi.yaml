@@ -7,6 +7,7 @@ hands:
       device: {driver: uvc, port: "1-1"}
     tactile_left:
       device: {driver: uvc, port: "1-2"}
+      # For a GelSight Mini or a DIGIT, add `sensor: gelsight_mini` or `sensor: digit`.
     tactile_right:
       device: {driver: uvc, port: "1-3"}
     pose:
