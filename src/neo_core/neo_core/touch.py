@@ -1,5 +1,6 @@
 """What the fingers feel, as an operator sees it in a console."""
 
+import math
 from dataclasses import dataclass
 
 from rich.table import Table
@@ -13,9 +14,9 @@ _NEAR_SLIP, _SLIP = 0.7, 0.9
 @dataclass(frozen=True)
 class Touch:
     in_contact: bool
-    # From 0 with no shear to 1 when the whole contact slides.
+    # From 0 with no shear to 1 when the whole contact slides. NaN on a gel that measures no shear.
     slip: float
-    # None for an uncalibrated sensor.
+    # None for an uncalibrated sensor, and for shear that is not measured.
     press_n: float | None = None
     shear_n: float | None = None
 
@@ -23,6 +24,8 @@ class Touch:
 def _slip(touch: Touch) -> Text:
     if not touch.in_contact:
         return Text("no contact", "dim")
+    if math.isnan(touch.slip):
+        return Text("in contact; slip not measured")
     filled = round(_BAR * touch.slip)
     bar = f"{'█' * filled:·<{_BAR}} {touch.slip:4.0%}"
     if touch.slip >= _SLIP:

@@ -5,12 +5,13 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from neo_core.errors import NeoError
+from neo_core.measures import Measures
 from neo_observe import keys
 
 FORMAT = 1
@@ -147,19 +148,27 @@ class Layout:
 
     def force_units(self) -> dict[str, str]:
         """The fingers that have force fields, each with its unit. Refuses a newer format."""
-        if not self.manifest.exists():
-            return {}
-        manifest = read_json(self.manifest)
-        if manifest.get("format") != FORMAT:
+        return self._read_manifest()["force"]
+
+    def force_measures(self) -> dict[str, Measures]:
+        """For each finger that has force fields: whether they hold shear, and depth."""
+        content = self._read_manifest()
+        measures = content.get("measures", {})
+        return {finger: Measures.parse(measures.get(finger, {})) for finger in content["force"]}
+
+    def _read_manifest(self) -> dict[str, Any]:
+        content = read_json(self.manifest) if self.manifest.exists() else manifest({})
+        if content.get("format") != FORMAT:
             raise NeoError(
-                f"{self.manifest}: NeoData format {manifest.get('format')}, but this Neo reads "
+                f"{self.manifest}: NeoData format {content.get('format')}, but this Neo reads "
                 f"format {FORMAT}; upgrade Neo"
             )
-        return manifest["force"]
+        return content
 
 
-def manifest(force_units: dict[str, str]) -> dict[str, Any]:
-    return {"format": FORMAT, "force": force_units}
+def manifest(force_units: dict[str, str], measures: Mapping[str, Measures] = {}) -> dict[str, Any]:
+    dumped = {finger: finger_measures.dump() for finger, finger_measures in measures.items()}
+    return {"format": FORMAT, "force": force_units, "measures": dumped}
 
 
 def read_json(path: Path) -> Any:

@@ -6,6 +6,7 @@ FPS = 30
 IMAGES = "observation.images."
 WRENCH = "observation.wrench."
 FORCE, CONTACT, FORCE_VALID = (f"observation.{n}." for n in ("force", "contact", "force_valid"))
+DEPTH, SHEAR_MEASURED = "observation.depth.", "observation.shear_measured."
 FRESH = "observation.fresh"
 STATE = "observation.state"
 EEF_POSE = "observation.eef_pose"

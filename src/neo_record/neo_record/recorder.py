@@ -10,6 +10,7 @@ from pathlib import Path
 from neo_core import looks
 from neo_core.errors import NeoError
 from neo_core.even_clock import EvenClock
+from neo_core.measures import measures_topic
 from neo_core.rig import Rig, Stream
 from neo_core.take import REPORT_TOPIC, TAKE_TOPIC, Take, TakeReport
 from neo_record.bag import Channel, OpenBag
@@ -76,7 +77,7 @@ class Recorder:
             for finger in self._fingers
             for topic in (finger.reference_topic, finger.gel_topic, *reading_topics(finger))
         ]
-        gels += [looks.topic(finger.name) for finger in self._fingers]
+        gels += [name(it.name) for it in self._fingers for name in (looks.topic, measures_topic)]
         infos = [f"/{s.name}/camera_info" for s in self._streams if s.is_image]
         extra = ["/tf_static", "/diagnostics", "/policy/status", *self._rig.recording.extra_topics]
         arms = [f"/{side}/{part}" for side in self._rig.arms() for part in ("wrench", "arm/status")]

@@ -1,4 +1,5 @@
 import json
+import time
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,13 @@ from hypothesis.extra.numpy import arrays
 
 from neo_core.errors import NeoError
 from neo_core.sensor import SensorProfile
+from neo_data.curate import curate
 from neo_data.fields import FieldFile, FieldWriter, pack
+from neo_force.converter import Converter, Reading
+from neo_observe import eye
 from support import bags
 from support.converted import Episode, converted, digests, neo
-from support.gel_takes import FINGER, LOADS, net_force, pressed_take
+from support.gel_takes import FINGER, LOADS, gel_jpeg, net_force, pressed_take
 
 WRENCH = "observation.wrench.left_wrist_left"
 
@@ -33,6 +37,18 @@ def test_the_codec_keeps_its_promises(tmp_path_factory, force, contact):
     assert (back.force[0] * force >= 0).all()
     assert not back.force[0][force == 0].any()
     assert np.array_equal(back.contact[0], contact)
+
+
+@given(arrays("f4", (5, 7), elements=st.floats(0, 2**-9, width=32)))
+def test_depth_is_stored_as_finely_as_force(tmp_path_factory, depth):
+    path, free = tmp_path_factory.mktemp("codec") / "force.arrow", np.zeros((5, 7), bool)
+    with FieldWriter(path, {"unit": "N", "depth_unit": "m"}) as writer:
+        writer.add(pack(np.zeros((5, 7, 3), "f4"), free, True, depth))
+        writer.add(pack(np.zeros((5, 7, 3), "f4"), free, False))
+    back = FieldFile(path).read([0, 1]).depth
+    assert np.abs(back[0] - depth).max() <= 0.00451 * depth.max() + 1e-37
+    assert not back[0][depth == 0].any()
+    assert not back[1].any()
 
 
 def test_any_frames_read_back_and_damage_is_named(tmp_path):
@@ -75,6 +91,90 @@ def test_an_unreadable_gel_holds_its_wrench_and_is_flagged(tmp_path):
     assert np.array_equal(episode.rows[WRENCH][4], episode.rows[WRENCH][3])
     assert not fields(episode).read([4]).valid[0]
     assert episode.findings("force")[0]["start_s"] == 0.133
+
+
+@pytest.mark.parametrize("jobs", [1, 4])
+def test_one_converter_reads_all_of_a_fingers_frames_in_order(tmp_path, monkeypatch, jobs):
+    class Counting(Converter):
+        """Its pressure is the number of frames that it has read. It is slower than video."""
+
+        identifier, count = "counting", 0
+
+        def __call__(self, frame):
+            self.count += 1
+            time.sleep(0.001)
+            force = np.zeros((1, 1, 3), np.float32)
+            force[..., 1:] = bags.frame_number(frame[..., None]), self.count
+            return Reading(force, *np.ones((2, 1, 1), bool))
+
+    monkeypatch.setattr(eye, "open_converter", Counting)
+    monkeypatch.setattr("neo_data.commands.convert.cores_for", lambda jobs: jobs)
+    monkeypatch.setattr("neo_data.convert.run.cores_for", lambda jobs: jobs)
+    recording = bags.Recording(bags.make_rig({"tactile_right": None}), 7)
+    # The second piece begins amid frames that are whole, but do not decode.
+    for sent in recording[FINGER][59:62]:
+        cut = sent.message().data.tobytes()[:-300] + b"\xff\xd9"
+        sent.make = partial(bags.compressed, cut)
+    read = fields(converted(recording, tmp_path, f"--jobs={jobs}")).read(range(210)).force[:, 0, 0]
+    assert read[:, 1] == pytest.approx(np.r_[0:59, 58, 58, 58, 62:210], abs=0.02)
+    assert read[:, 2] == pytest.approx(np.r_[1:60, 59, 59, 59, 60:208], abs=0.02)
+
+
+def held_take(loads, sensor="nominal", reference=None):
+    """`reference` is the load under which one was recorded, if one was."""
+    recording = pressed_take(loads, sensor, reference=False)
+    if reference is not None:
+        recording.add_reference(FINGER, gel_jpeg(reference, -1))
+    return recording
+
+
+@pytest.mark.parametrize(
+    ("reference", "text"), [(None, "its first frame stands for"), (0.5, "no contact at any time")]
+)
+def test_a_load_that_never_changes_cannot_be_seen_but_is_warned_of(tmp_path, reference, text):
+    episode = converted(held_take([0.5] * 6, reference=reference), tmp_path, "--jobs=1")
+    (finding,) = episode.findings("reference")
+    assert finding["stream"] == FINGER
+    assert text in finding["message"]
+    (judged,) = curate(tmp_path / "dataset").episodes
+    assert [it.effect for it in judged.findings if it.kind == "reference"] == ["note"]
+
+
+def test_a_recorded_reference_that_reads_a_press_is_not_doubted(tmp_path):
+    assert converted(pressed_take(LOADS), tmp_path, "--jobs=1").record["findings"] == []
+
+
+@pytest.mark.parametrize("reference", [None, 0.5])
+def test_a_gel_that_springs_back_shows_that_its_zeros_were_wrong(tmp_path, reference):
+    recording = held_take([0.5] * 5 + [0] * 4 + [0.5, 1, 0], reference=reference)
+    if reference:
+        recording.add_reference(FINGER, gel_jpeg(0, -2), 0.29)
+    episode = converted(recording, tmp_path, "--jobs=1")
+    valid = fields(episode).read(range(12)).valid
+    assert not valid[:9].any()
+    # A tare mends the rows after it.
+    assert valid[9:].all() or not reference
+    assert episode.stale(FINGER)[:9] == list(range(9))
+    finding = episode.findings("force")[0]
+    assert (finding["start_s"], finding["end_s"]) == (0, 0.3)
+    assert "under load" in finding["message"]
+    assert curate(tmp_path / "dataset").episodes[0].verdict == "reject"
+
+
+def test_a_frame_or_two_that_spring_back_spoil_only_themselves(tmp_path):
+    episode = converted(held_take([0.5, 0.5, 0, 0, 0.5], reference=0.5), tmp_path, "--jobs=1")
+    assert fields(episode).read(range(5)).valid.tolist() == [True, True, False, False, True]
+
+
+def test_a_take_that_starts_under_load_is_read_against_its_profiles_reference(tmp_path):
+    sensor = SensorProfile.load("nominal").with_reference(gel_jpeg(0, -1)).dump()
+    episode = converted(held_take([0.5] * 4, sensor), tmp_path, "--jobs=1")
+    assert episode.rows[WRENCH][:, 2] == pytest.approx([net_force(0.5)[2]] * 4, rel=0.1)
+    assert fields(episode).about["reference"] == "profile"
+    assert "starts under load" in episode.findings("reference")[0]["message"]
+    assert not converted(held_take([0] * 4, sensor), tmp_path / "free", "--jobs=1").record[
+        "findings"
+    ]
 
 
 def test_force_is_recomputed_after_a_calibration(tmp_path):

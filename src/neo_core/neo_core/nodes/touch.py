@@ -42,6 +42,9 @@ class Fingers:
 
 def _touch(contact: JointState, load: WrenchStamped | None) -> Touch:
     summary = dict(zip(contact.name, contact.position, strict=True))
-    force = load and load.wrench.force
-    forces = (force.z, math.hypot(force.x, force.y)) if force else ()
-    return Touch(summary["area"] > 0, summary["slip"], *forces)
+    in_contact, slip = summary["area"] > 0, summary["slip"]
+    if load is None:
+        return Touch(in_contact, slip)
+    force = load.wrench.force
+    shear_n = None if math.isnan(slip) else math.hypot(force.x, force.y)
+    return Touch(in_contact, slip, force.z, shear_n)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.measures import Measures
 from neo_core.poses import Array
 from neo_core.rig import HANDS
 from neo_data.layout import FRESH, WRENCH
@@ -32,6 +33,7 @@ class Hand:
     path_m: Array
     width_m: Array
     # (frames, fingers, 3): two of shear, then pressure. None with no force fields.
+    # The shear of a gel that measures none is NaN.
     force: Array | None
 
 
@@ -97,7 +99,9 @@ def _net_force(episode: Episode, stream: str) -> Array | None:
         force = episode.net_force(name)
     else:
         return None
-    valid = valid & np.isfinite(force).all(axis=1)
+    if not episode.catalog.force_measures.get(name, Measures()).shear:
+        force[:, :2] = np.nan
+    valid = valid & np.isfinite(force[:, 2])
     # A finger that saw next to nothing must not pass for one that touched nothing.
     return _bridged(force, valid) if valid.mean() > 0.2 else None
 

@@ -45,14 +45,15 @@ def finger_events(hand: Hand, moves: Moves) -> Found:
         yield from _by_width(strokes, moves)
         return
     force, near = despiked(hand.force), _NEAR_S * hand.fps
+    sheared = force[:, np.isfinite(hand.force[0, :, 0])]
     for first, last in _touches(force[..., 2].mean(axis=1), hand.fps):
         closing = [s for s in strokes if s.closes and s.first <= first <= s.last + near]
         opening = [s for s in strokes if not s.closes and s.first - near <= last <= s.last]
         # A squeeze builds too gently to time, but the stroke that made it ends at the object.
         yield ("grasp", min(first, closing[-1].last)) if closing else ("contact", first)
         yield ("release", max(last, opening[0].first)) if opening else ("separation", last)
-        if closing or opening:
-            yield from _bumps(force, first + near, last - near, moves, hand.fps)
+        if (closing or opening) and sheared.size:
+            yield from _bumps(sheared, first + near, last - near, moves, hand.fps)
 
 
 def _strokes(hand: Hand) -> Iterator[Stroke]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError, naming
-from neo_core.images import Picture
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
 from neo_core.take import TAKE_TOPIC, Take, read_failure
 from neo_data.action_order import REORDERED
 from neo_data.bags import Bag
-from neo_data.convert import gels, measurements, plausible, timeline
+from neo_data.convert import gels, measurements, plausible, references, timeline
 from neo_data.convert.findings import Finding, as_records, spans
 from neo_data.convert.footage import Camera
 from neo_data.convert.scan import Scan, Scanned
+from neo_data.fields import invalidate
 from neo_data.writing import Draft, Force, Video
-from neo_force.converter import Converter
+from neo_force.converter import LOADED_REFERENCE
+from neo_force.measures import measures_of
 from neo_force.signature import signature
 from neo_observe import align, keys, state
 from neo_observe.align import Times
@@ -68,9 +70,10 @@ def _json(text: str | None) -> Any:
         return None
 
 
-def _checked_converter(sensor: SensorProfile | None, reference: Picture) -> Converter:
+@contextmanager
+def _offering_no_force() -> Iterator[None]:
     try:
-        return Eye(sensor).tare(reference)
+        yield
     except NeoError as error:
         raise NeoError(f"{error} (--no-force converts it without force fields)") from None
 
@@ -93,6 +96,8 @@ class Episode:
         self._rig, self._scan, self._folder, self._options = rig, scan, folder, options
         self._times = times = timeline.row_times(scan)
         self._picks: dict[str, align.Picks] = {}
+        # For each finger, the rows from which a new reference is used.
+        self._tares: dict[str, list[int]] = {}
         self._signals = {
             name: state.signal(rig, item.stream, item.links, times)
             for name, item in scan.streams.items()
@@ -118,24 +123,30 @@ class Episode:
         looks = measurements.Gathered(self._folder)
         camera = Camera(item, numbers, None if self._options.recompute_force else video, looks)
         if item.stream.kind == "tactile" and self._options.force:
-            with naming(item.topic):
+            with naming(item.topic), _offering_no_force():
                 self._add_force(camera, stamps_ns[picks.nearest] + item.stream.latency_ns)
         return camera
 
     def _add_force(self, camera: Camera, stamps_ns: Times) -> None:
         item, finger = camera.item, keys.finger_key(camera.item.stream)
-        taken_ns = sorted(item.references)
-        pictures = [item.references[stamp] for stamp in taken_ns] or [item.first]
+        sensor, taken_ns = item.stream.sensor, sorted(item.references)
+        camera.eye = eye = Eye(sensor)
+        pictures = [item.references[stamp] for stamp in taken_ns] or [eye.tare_at_start(item.first)]
         chosen = align.in_force(np.array(taken_ns, np.int64), stamps_ns)
         camera.references = [pictures[index] for index in chosen]
-        sensor = item.stream.sensor
-        converter = _checked_converter(sensor, camera.references[0])
-        camera.force = Force(self._folder / f"{finger}.arrow", converter.unit)
+        self._tares[finger] = (np.flatnonzero(np.diff(chosen)) + 1).tolist()
+        converter = eye.tare(camera.references[0])
+        camera.force = Force(
+            self._folder / f"{finger}.arrow", converter.unit, measures_of(converter)
+        )
+        stand_in = "first frame" if pictures[0] is item.first else "profile"
         camera.force_about = self.draft.record["force"][finger] = {
             "unit": converter.unit,
             "sensor": sensor.name if sensor else None,
             "converter": converter.identifier,
-            "reference": "recorded" if taken_ns else "first frame",
+            "reference": "recorded" if taken_ns else stand_in,
+            "kind": converter.kind,
+            **camera.force.measures.dump(),
         }
         self.draft.forces[finger] = camera.force
         if converter.unit == "N":
@@ -173,15 +184,30 @@ class Episode:
         self._find("frozen", "repeats the same image", item, is_new & ~fresh & ~corrupt)
         self._find("corrupt", "has images that do not decode", item, corrupt)
         capture_ns = item.links[0].track.stamps_ns()[picks.nearest[_last_true(fresh)]]
-        problems = np.array(camera.problems, object)
-        for problem in sorted(set(camera.problems) - {""}):
-            self._find("force", f"gives no force field ({problem})", item, problems == problem)
-        if column := self.draft.columns.get(keys.WRENCH + keys.finger_key(item.stream)):
-            wrenches = np.concatenate(camera.wrenches)
-            valid = ~np.isnan(wrenches[:, 0])
-            column.values[:] = np.nan_to_num(wrenches[_last_true(valid)])
-            fresh &= valid
+        if camera.force:
+            valid = self._finish_force(camera, camera.force)
+            if column := self.draft.columns.get(keys.WRENCH + keys.finger_key(item.stream)):
+                column.values[:] = np.nan_to_num(np.concatenate(camera.wrenches)[_last_true(valid)])
+                fresh &= valid
         return fresh, capture_ns
+
+    def _finish_force(self, camera: Camera, force: Force) -> Flags:
+        """Say what is wrong with a finger's fields. Returns the rows whose field is valid."""
+        item, sensor = camera.item, camera.item.stream.sensor
+        tares = self._tares[keys.finger_key(item.stream)]
+        hidden = references.hidden_load(sensor, camera.problems, camera.touched, tares)
+        # A take's live verdict writes no fields.
+        if force.path.exists():
+            invalidate(force.path, hidden)
+        problems = np.array(camera.problems, object)
+        problems[hidden] = LOADED_REFERENCE
+        for problem in sorted(set(problems) - {""}):
+            self._find("force", f"gives no force field ({problem})", item, problems == problem)
+        valid, origin = problems == "", camera.force_about["reference"]
+        if valid.any() and (doubt := references.doubt(sensor, origin, any(camera.touched))):
+            text = f"{item.topic} {doubt}"
+            self._scan.findings.append(Finding("reference", text, item.stream.name))
+        return valid
 
     def _find(self, check: str, what: str, item: Scanned, rows: Flags) -> None:
         for start, stop in spans(rows):

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from neo_core.errors import NeoError, naming
 from neo_core.images import DamagedImageError, Picture, luma
-from neo_core.rig import Stream
 from neo_data.bags import Bag
 from neo_data.convert.measurements import Gathered
 from neo_data.convert.scan import Scanned
@@ -21,9 +20,9 @@ from neo_data.convert.video import KEY_FRAME_EVERY, PieceEncoder, VideoWriter
 from neo_data.fields import FieldWriter, PackedField, pack
 from neo_data.quality import frames as quality
 from neo_data.writing import Force, Video
-from neo_force.converter import LOADED_REFERENCE
+from neo_force.measures import measures_of
 from neo_observe.align import Times
-from neo_observe.eye import Eye
+from neo_observe.eye import Eye, Sight
 from neo_observe.keys import FPS
 
 # Pieces are cut by content alone, so the files do not depend on the number of threads.
@@ -31,6 +30,8 @@ _PIECE_ROWS = 60
 _PIECE_BYTES = 8 << 20
 # Large raw images fill memory before they fill the threads.
 _WAITING_BYTES = 128 << 20
+# So many decoded pixels of a piece may wait for their turn at the finger's converter.
+_UNREAD_PIXELS = 16 << 20
 
 
 @dataclass
@@ -44,22 +45,14 @@ class Camera:
     looks: Gathered
     force: Force | None = None
     force_about: dict[str, Any] = field(default_factory=dict)
-    # For each row of a finger with force fields.
-    references: Sequence[Picture] = ()
     fresh: list[bool] = field(default_factory=list)
     corrupt: list[bool] = field(default_factory=list)
+    # For a finger with force fields: the one eye that reads all its frames, and then each row's.
+    eye: Eye | None = None
+    references: Sequence[Picture] = ()
     problems: list[str] = field(default_factory=list)
+    touched: list[bool] = field(default_factory=list)
     wrenches: list[NDArray[np.float32]] = field(default_factory=list)
-
-    def check_reference(self, first_row: int) -> None:
-        """A gel that springs back was loaded in its reference, so earlier fields are wrong too."""
-        problems = self.problems
-        for row in range(first_row, len(problems)):
-            if problems[max(row - 2, 0) : row + 1] == [LOADED_REFERENCE] * 3:
-                raise NeoError(
-                    f"{self.item.topic} shows at {row / FPS:.2f} s that {LOADED_REFERENCE}, "
-                    "or use --no-force"
-                )
 
 
 @dataclass(frozen=True)
@@ -67,10 +60,7 @@ class _Piece:
     first_row: int
     pictures: list[Picture]
     before: Picture | None
-    references: Sequence[Picture]
-    stream: Stream
-    size: tuple[int, int]
-    encode: bool
+    camera: Camera
 
     @property
     def bytes(self) -> int:
@@ -84,6 +74,7 @@ class _Result:
     fresh: list[bool] = field(default_factory=list)
     corrupt: list[bool] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    touched: list[bool] = field(default_factory=list)
     fields: list[PackedField] = field(default_factory=list)
     looks: list[quality.Look] = field(default_factory=list)
     packets: list[Any] = field(default_factory=list)
@@ -91,34 +82,74 @@ class _Result:
     last_good: Picture | None = None
 
 
-def _process(piece: _Piece) -> _Result:
-    eye = Eye(piece.stream.sensor, piece.before)
-    gel = piece.stream.kind == "tactile"
-    encoder = PieceEncoder(piece.size, piece.first_row, gel) if piece.encode else None
+def _process(piece: _Piece, previous: "Future[_Result] | None") -> _Result:
+    """`previous` is of the camera's piece before this one, which a thread has already begun."""
+    try:
+        return _process_after(piece.before, piece, previous)
+    except DamagedImageError:
+        # It begins amid damaged frames, and only the piece before knows the last good one.
+        last_good = previous.result().last_good if previous else piece.camera.item.first
+        return _process_after(last_good, piece, previous)
+
+
+def _process_after(
+    before: Picture | None, piece: _Piece, previous: "Future[_Result] | None"
+) -> _Result:
+    """Pieces are decoded and encoded side by side, but take turns at the finger's converter."""
+    eye, camera, item = Eye(before=before), piece.camera, piece.camera.item
+    gel = item.stream.kind == "tactile"
+    encoder = PieceEncoder(item.size, piece.first_row, gel) if camera.video else None
     result = _Result(np.full((len(piece.pictures), 6), np.nan, np.float32))
+    unread: deque[Sight] = deque()
+
+    def read_force() -> None:
+        if previous and unread:
+            previous.result()
+        while unread:
+            _feel(piece, unread.popleft(), result)
+
     for slot, picture in enumerate(piece.pictures):
-        if piece.references:
-            eye.tare(piece.references[slot])
         sight = eye.see(picture)
-        if (size := (sight.frame.width, sight.frame.height)) != piece.size:
+        if (size := (sight.frame.width, sight.frame.height)) != item.size:
             raise NeoError(
-                "changes from {}×{} to {}×{} ".format(*piece.size, *size)
+                "changes from {}×{} to {}×{} ".format(*item.size, *size)
                 + f"at {(piece.first_row + slot) / FPS:.2f} s; keep the camera to one mode"
             )
         result.fresh.append(sight.fresh)
         result.corrupt.append(sight.picture != picture)
         result.last_good = sight.picture
         result.looks.append(quality.measure(luma(sight.frame)))
-        if reading := sight.reading:
-            result.fields.append(pack(reading.force, reading.contact, reading.valid))
-            result.problems.append(reading.problem)
-        if sight.wrench is not None:
-            result.wrenches[slot] = sight.wrench
         if encoder:
             encoder.add(sight.frame)
+        if camera.eye:
+            unread.append(sight)
+        if not previous or previous.done() or len(unread) * size[0] * size[1] > _UNREAD_PIXELS:
+            read_force()
     if encoder:
         result.packets, result.histogram = encoder.finish()
+    read_force()
     return result
+
+
+def _feel(piece: _Piece, sight: Sight, result: _Result) -> None:
+    """Add the field of the piece's next row."""
+    camera, slot = piece.camera, len(result.fields)
+    assert camera.eye
+    assert camera.force
+    row = piece.first_row + slot
+    if measures_of(camera.eye.tare(camera.references[row])) != camera.force.measures:
+        raise NeoError(
+            f"is tared to another kind of gel at {row / FPS:.2f} s; name the `kind` in its "
+            "profile, or use --no-force"
+        )
+    sight = camera.eye.feel(sight)
+    reading = sight.reading
+    assert reading
+    result.fields.append(pack(reading.force, reading.contact, reading.valid, reading.depth))
+    result.problems.append(reading.problem)
+    result.touched.append(bool(result.fields[-1].cells))
+    if sight.wrench is not None:
+        result.wrenches[slot] = sight.wrench
 
 
 class _Reel:
@@ -129,7 +160,7 @@ class _Reel:
         self._seen = self._row = self._bytes = 0
         self._pictures: list[Picture] = []
         self._before: Picture | None = None
-        self._last_good: Picture | None = camera.item.first
+        self._latest: Future[_Result] | None = None
         video, force, size = camera.video, camera.force, camera.item.size
         gel = camera.item.stream.kind == "tactile"
         self._video = files.enter_context(VideoWriter(video.path, size, gel)) if video else None
@@ -152,27 +183,23 @@ class _Reel:
         return pieces
 
     def _piece(self) -> _Piece:
-        camera, pictures, before = self.camera, self._pictures, self._before
+        pictures, before = self._pictures, self._before
         self._pictures, self._before, self._bytes = [], pictures[-1], 0
-        first_row, item = self._row - len(pictures), camera.item
-        references = camera.references[first_row : self._row]
-        encode = camera.video is not None
-        return _Piece(first_row, pictures, before, references, item.stream, item.size, encode)
+        return _Piece(self._row - len(pictures), pictures, before, self.camera)
 
-    def write(self, piece: _Piece, future: "Future[_Result]") -> None:
+    def submit(self, piece: _Piece, pool: ThreadPoolExecutor) -> "Future[_Result]":
+        self._latest = pool.submit(_process, piece, self._latest)
+        return self._latest
+
+    def write(self, future: "Future[_Result]") -> None:
         with naming(self.camera.item.topic):
-            try:
-                result = future.result()
-            except DamagedImageError:
-                # It begins amid damaged frames, and only now is the last good one known.
-                result = _process(replace(piece, before=self._last_good))
-        self._last_good = result.last_good
+            result = future.result()
         self.camera.fresh += result.fresh
         self.camera.corrupt += result.corrupt
         self.camera.looks.add(quality.columns(self.camera.item.stream.name, result.looks))
         if self._fields:
             self.camera.problems += result.problems
-            self.camera.check_reference(piece.first_row)
+            self.camera.touched += result.touched
             self.camera.wrenches.append(result.wrenches)
             for packed in result.fields:
                 self._fields.add(packed)
@@ -194,13 +221,13 @@ def film(bag: Bag, cameras: list[Camera], threads: int, advance: Callable[[float
         def drain(keep: int) -> None:
             while len(waiting) > keep or sum(it[1].bytes for it in waiting) > _WAITING_BYTES:
                 reel, piece, future = waiting.popleft()
-                reel.write(piece, future)
+                reel.write(future)
                 advance(len(piece.pictures) / rows)
 
         for message in bag.messages(reels):
             reel = reels[message.topic]
             for piece in reel.cut(message.decode):
-                waiting.append((reel, piece, pool.submit(_process, piece)))
+                waiting.append((reel, piece, reel.submit(piece, pool)))
                 # A view is done sooner than a finger, and must not leave its thread idle.
                 drain(2 * threads - 1)
         drain(0)

@@ -87,7 +87,7 @@ def _from_conversion(take: Take) -> Iterator[Finding]:
             is_long = rows[1] - rows[0] >= take.rows_in(LONGEST_REPEAT_S)
             effect = "reject" if is_long and note["start_s"] is not None else "note"
             yield take.finding("completeness", kind, stream, rows, text, effect)
-        elif kind in ("clock", "damaged", "disk", "trimmed"):
+        elif kind in ("clock", "damaged", "disk", "reference", "trimmed"):
             yield take.finding(_check_of(stream or ""), kind, stream, rows, text, "note")
 
 

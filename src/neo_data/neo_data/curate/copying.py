@@ -63,7 +63,9 @@ class Copy:
         for stream, finger in self._loader.fingers.items():
             path = folder / f"{finger}.arrow"
             self._write_fields(stream, path, columns, record)
-            draft.forces[finger] = Force(path, self._catalog.force_units[finger])
+            draft.forces[finger] = Force(
+                path, self._catalog.force_units[finger], self._catalog.force_measures[finger]
+            )
         self._add_videos(draft, folder, threads)
         for key, values in columns.items():
             draft.columns[key] = Column(values[self._rows], self._names(key, values.shape[1]))
@@ -191,8 +193,12 @@ class Copy:
         pictures = EpisodeFrames(self._episode, self._loader.cameras[self._source(stream)])
         problems = fields_of(pictures, profile, path)
         fields = FieldFile(path)
-        if fields.unit != self._catalog.force_units[finger] or problems:
-            why = next(iter(problems), "its profile is not in the episode's rig")
+        why = next(filter(None, problems), "")
+        if fields.unit != self._catalog.force_units[finger]:
+            why = "its profile is not in the episode's rig"
+        if fields.measures != self._catalog.force_measures[finger]:
+            why = "it shows another kind of gel than the dataset's"
+        if why:
             raise NoForceError(f"{stream} gives no force field from its video ({why})")
         record.setdefault("force", {})[finger] = fields.about | {"reference": "first frame"}
         if WRENCH + finger in columns:
@@ -224,7 +230,7 @@ class Copy:
         """Conversion's findings, as far as they still hold, on the new rows' clock."""
         fps = self._catalog.fps
         for note in moved_notes(self._record.get("findings", []), self._moves):
-            is_remade = note["check"] == "force" and note["stream"] in self._remade
+            is_remade = note["check"] in ("force", "reference") and note["stream"] in self._remade
             if note["check"] == "swapped" or is_remade or note["stream"] in self._recovered:
                 continue
             if note["start_s"] is not None:

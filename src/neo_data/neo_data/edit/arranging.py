@@ -50,6 +50,7 @@ class Arrangement:
             self._features |= lerobot.language_features(info)
         self._gains_columns = self._features != infos[0]["features"]
         self._units = homes[0].force_units()
+        self._manifest = manifest(self._units, homes[0].force_measures())
         self._videos = [key for key, it in self._features.items() if it["dtype"] == "video"]
         self._old_tasks = read_parquet(self._layout.tasks)["task"].to_pylist() if old else []
         self._tasks = {task: n for n, task in enumerate(_task_order(self._old_tasks, old, new))}
@@ -73,7 +74,7 @@ class Arrangement:
         row = pa.Table.from_pylist([self.row_of(entry)])
         change.write_table(staged.episode_table(entry.index), row)
         change.write(staged.info, layout.info.read_bytes())
-        change.write_json(staged.manifest, manifest(self._units))
+        change.write_json(staged.manifest, self._manifest)
 
     def stage(self) -> None:
         """The long part. The dataset stays as it is until `commit`."""
@@ -86,7 +87,7 @@ class Arrangement:
         self._stage_lists(changed, same)
         change.write_numbers(change.staged.stats, self._stats(changed, same) if new else {})
         change.write_table(change.staged.tasks, lerobot.tasks_table([*self._tasks]))
-        change.write_json(change.staged.manifest, manifest(self._units))
+        change.write_json(change.staged.manifest, self._manifest)
         totals = len(new), self._starts[-1], len(self._tasks)
         change.write_json(change.staged.info, lerobot.info(self._robot, self._features, *totals))
         touched = [n for n in changed if n < same] + [*range(same, len(old))]

@@ -6,7 +6,7 @@ from typing import Any
 from neo_core.errors import NeoError
 from neo_data.layout import EPISODES_PER_TABLE, Layout, read_json
 from neo_data.reading.catalog import read_parquet
-from neo_data.writing.draft import differences, force_kind
+from neo_data.writing.draft import differences, force_kind, other_measures
 from neo_data.writing.writer import read_sources
 
 Record = dict[str, Any]
@@ -45,5 +45,7 @@ def misfit(home: Layout, dataset: Layout) -> str:
     """Why the episodes of one cannot stand in the other, if they cannot."""
     if (ours := home.force_units()) != (theirs := dataset.force_units()):
         return f"it has {force_kind(ours)}, and the dataset {force_kind(theirs)}"
+    if other := other_measures(home.force_measures(), dataset):
+        return other
     info = read_json(home.info)
     return next(differences(info["robot_type"], info["features"], read_json(dataset.info)), "")

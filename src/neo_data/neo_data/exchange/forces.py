@@ -10,21 +10,25 @@ from typing import Any
 
 import av
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neo_core.command import progress
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
+from neo_core.measures import Measures
 from neo_core.sensor import SensorProfile
-from neo_data.fields import FieldFile, FieldWriter, pack
+from neo_data.convert.references import doubt, hidden_load
+from neo_data.fields import FieldFile, FieldWriter, invalidate, pack
 from neo_data.layout import WRENCH, Layout, finger_of, manifest
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode
 from neo_data.reading.video import Cursor
 from neo_data.writing.change import Change
 from neo_data.writing.editing import editing
-from neo_force.converter import BadReferenceError, Converter, Reading
-from neo_force.footage import open_for, readings
+from neo_force.converter import LOADED_REFERENCE, BadReferenceError, Converter, Reading
+from neo_force.footage import open_for
+from neo_force.measures import measures_of
 
 # Marks fields that were not made from a bag's own images.
 FROM_VIDEO = {"source": "video"}
@@ -42,21 +46,24 @@ class EpisodeFrames(Frames):
         return Cursor().frames(self._window, self._length)
 
 
-def write_fields(path: Path, converter: Converter, fields: Iterator[Reading]) -> Counter[str]:
-    """Returns how many frames had each problem."""
-    profile = converter.profile.dump() if converter.profile else {}
+def _write_fields(path: Path, converter: Converter, readings: Iterator[Reading]) -> list[str]:
+    profile = converter.profile
     about: dict[str, Any] = {"unit": converter.unit, "converter": converter.identifier}
-    about |= {"sensor": profile.get("name"), "gel": profile.get("gel")}
-    problems: Counter[str] = Counter()
-    with FieldWriter(path, about | FROM_VIDEO) as writer:
-        for reading in fields:
-            writer.add(pack(reading.force, reading.contact, reading.valid))
-            problems.update([reading.problem] * (not reading.valid))
-    return problems
+    about |= {"sensor": profile and profile.name, "kind": converter.kind}
+    # No rig holds this profile, and the viewer needs it for its scale.
+    about["profile"] = profile and _without_reference(profile).dump()
+    problems, touched = [], []
+    with FieldWriter(path, about | measures_of(converter).dump() | FROM_VIDEO) as writer:
+        for reading in readings:
+            writer.add(packed := pack(reading.force, reading.contact, reading.valid, reading.depth))
+            problems.append(reading.problem)
+            touched.append(bool(packed.cells))
+    invalidate(path, hidden := hidden_load(profile, problems, touched))
+    return np.where(hidden, LOADED_REFERENCE, problems).tolist()
 
 
 def add_force(catalog: Catalog, profile: SensorProfile | None, threads: int) -> list[str]:
-    """Give every episode its fields, all together or none. Returns what made frames invalid.
+    """Give every episode its fields, all together or none. Returns what is wrong with them.
 
     Finished files wait under `.neo`, so a run that was stopped carries on where it was.
     """
@@ -70,10 +77,12 @@ def add_force(catalog: Catalog, profile: SensorProfile | None, threads: int) -> 
         model = _any_converter(profile, EpisodeFrames(first, next(iter(fingers.values()))))
         change = Change(layout, _staging(layout, model))
         notes = list(_compute(catalog, fingers, profile, change.staged, threads))
-        for finger in fingers:
-            _check_usable(catalog, change.staged, finger)
-        change.write_json(change.staged.manifest, manifest(dict.fromkeys(fingers, model.unit)))
+        measures = {finger: _measures(catalog, change.staged, finger) for finger in fingers}
+        units: dict[str, str] = dict.fromkeys(fingers, model.unit)
+        change.write_json(change.staged.manifest, manifest(units, measures))
         change.commit()
+    if unchecked := doubt(profile, "first frame"):
+        notes.append(f"each episode {unchecked}")
     return notes
 
 
@@ -89,18 +98,33 @@ def _check_replaceable(catalog: Catalog, fingers: list[str]) -> None:
         )
 
 
-def _check_usable(catalog: Catalog, staged: Layout, finger: str) -> None:
-    files = (FieldFile(staged.force(finger, index)) for index in catalog.indices.tolist())
-    if not any(file.read([0]).valid[0] for file in files):
+def _measures(catalog: Catalog, staged: Layout, finger: str) -> Measures:
+    """What the finger's new fields hold. Raises unless they are usable, and all of one kind."""
+    episodes, is_usable = {}, False
+    for index in catalog.indices.tolist():
+        file = FieldFile(staged.force(finger, index))
+        episodes[file.measures] = f"a {file.about['kind']} gel in episode {index}"
+        is_usable = is_usable or file.read([0]).valid[0]
+    if not is_usable:
         raise NeoError(
             f"{catalog.root}: no episode starts with a trackable, unloaded gel on {finger}; check "
             "that --sensor is its profile"
         )
+    if len(episodes) > 1:
+        raise NeoError(
+            f"{catalog.root}: {finger} shows {' and '.join(episodes.values())}; keep each kind "
+            "in a dataset of its own, or give a --sensor that names the `kind`"
+        )
+    return next(iter(episodes))
+
+
+def _without_reference(profile: SensorProfile) -> SensorProfile:
+    return profile.model_copy(update={"reference_jpeg": None})
 
 
 def _any_converter(profile: SensorProfile | None, frames: Frames) -> Converter:
     """For its unit, lattice and identity, whatever the state of the gel."""
-    return open_for(profile and profile.model_copy(update={"reference_jpeg": None}), frames, False)
+    return open_for(profile and _without_reference(profile), frames, False)
 
 
 def _staging(layout: Layout, model: Converter) -> Path:
@@ -127,7 +151,8 @@ def _compute(
         if path.exists():
             return []
         part = path.with_suffix(".part")
-        problems = fields_of(EpisodeFrames(episode, fingers[finger]), profile, part)
+        frames = EpisodeFrames(episode, fingers[finger])
+        problems = Counter(filter(None, fields_of(frames, profile, part)))
         part.replace(path)
         return [f"episode {episode.index}, {finger}: {n} invalid: {p}" for p, n in problems.items()]
 
@@ -140,12 +165,16 @@ def _compute(
         pool.shutdown(cancel_futures=True)
 
 
-def fields_of(frames: Frames, profile: SensorProfile | None, path: Path) -> Counter[str]:
-    """Against the first frame. If that is not the unloaded gel, every frame is marked invalid."""
+def fields_of(frames: Frames, profile: SensorProfile | None, path: Path) -> list[str]:
+    """Write fields against the first frame, and return each frame's problem or an empty text.
+
+    If the first frame is refused as a reference, every frame is marked invalid.
+    """
     try:
         converter = open_for(profile, frames, True)
-        return write_fields(path, converter, readings(converter, frames, frames.source))
     except BadReferenceError:
         converter = _any_converter(profile, frames)
         blank = Reading.invalid(converter.shape, "its first frame is not the unloaded gel")
-        return write_fields(path, converter, (blank for _ in range(len(frames))))
+        return _write_fields(path, converter, (blank for _ in range(len(frames))))
+    images = (converter.pixels(frame) for frame in frames.decoded() if frame)
+    return _write_fields(path, converter, converter.many(images))

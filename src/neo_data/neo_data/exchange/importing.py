@@ -16,6 +16,7 @@ from neo_core.frames import Frames
 from neo_core.images import luma
 from neo_core.sensor import SensorProfile
 from neo_data.convert.findings import Finding, as_records, spans
+from neo_data.convert.references import doubt
 from neo_data.convert.video import KEY_FRAME_EVERY, PieceEncoder, VideoWriter
 from neo_data.exchange.collector import Log, RawEpisode
 from neo_data.exchange.forces import fields_of
@@ -92,12 +93,12 @@ def draft_of(raw: RawEpisode, options: Options, folder: Path) -> Draft:
         draft.frames.update(quality.columns(stream_of(view), looks))
         if options.force and (finger := finger_of(view)):
             path = folder / f"{finger}.arrow"
-            for problem, count in fields_of(frames, options.sensor, path).items():
-                rows.findings.append(
-                    Finding("force", f"{count} invalid: {problem}", stream_of(view))
-                )
-            about = draft.record["force"][finger] = FieldFile(path).about
-            draft.forces[finger] = Force(path, about["unit"])
+            rows.note_force(
+                stream_of(view), fields_of(frames, options.sensor, path), options.sensor
+            )
+            file = FieldFile(path)
+            draft.record["force"][finger] = file.about
+            draft.forces[finger] = Force(path, file.unit, file.measures)
     columns[FRESH] = Column(np.column_stack(list(rows.fresh.values())), tuple(rows.fresh))
     draft.frames.update(rows.capture_ns, time_ns=rows.times_ns)
     draft.record["findings"] = as_records(rows.findings, int(rows.times_ns[0]))
@@ -185,6 +186,15 @@ class _Rows:
             span_ns = int(self.times_ns[start]), int(self.times_ns[stop - 1])
             self.findings.append(Finding("gap", f"{stop - start} rows repeat", stream, *span_ns))
         return picks.nearest
+
+    def note_force(self, stream: str, problems: list[str], sensor: SensorProfile | None) -> None:
+        for problem in sorted(set(problems) - {""}):
+            for start, stop in spans(np.array(problems) == problem):
+                span_ns = int(self.times_ns[start]), int(self.times_ns[stop - 1]) + SECOND_NS // FPS
+                text = f"{stop - start} invalid: {problem}"
+                self.findings.append(Finding("force", text, stream, *span_ns))
+        if text := doubt(sensor, "first frame"):
+            self.findings.append(Finding("reference", text, stream))
 
     def of_log(self, stream: str, log: Log) -> Times:
         """Logs of one length were written together, though an action may bear a later stamp."""

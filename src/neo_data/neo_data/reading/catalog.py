@@ -40,6 +40,7 @@ class Catalog:
         self.fps: float = self.info["fps"]
         self.video_keys = [key for key, it in self.features.items() if it["dtype"] == "video"]
         self.force_units = self.layout.force_units()
+        self.force_measures = self.layout.force_measures()
         self._columns = self._read_table()
         self.indices: NDArray[np.int64] = self._columns["episode_index"]
         self.lengths: NDArray[np.int64] = self._columns["length"]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.images import checked_size
+from neo_core.measures import Measures
 from neo_core.patterns import matching
 from neo_data.layout import LEVELS
 from neo_data.reading.actions import relative_to
@@ -17,7 +18,7 @@ from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys, read_stats
 from neo_data.reading.samples import Sample, Samples
 from neo_data.reading.video import Size
-from neo_observe.keys import CONTACT, FORCE, FORCE_VALID
+from neo_observe.keys import CONTACT, DEPTH, FORCE, FORCE_VALID, SHEAR_MEASURED
 
 RELATIVE_POSE = "observation.relative_pose"
 ANNOTATION = "annotation."
@@ -35,7 +36,7 @@ class Dataset(Samples):
         chunk: Actions gain a time axis: the next so many rows from now, or these offsets.
         relative: Commanded poses are given in the present tool frame.
         image_size: Width and height of images. As stored by default.
-        force_size: Width and height of force fields. The stored lattice by default.
+        force_size: Width and height of force fields and depth. The stored lattice by default.
     """
 
     def __init__(
@@ -69,6 +70,11 @@ class Dataset(Samples):
     def force_units(self) -> dict[str, str]:
         """For each finger with force fields: `N`, or `relative` for an uncalibrated sensor."""
         return self.catalog.force_units
+
+    @property
+    def force_measures(self) -> dict[str, Measures]:
+        """For each finger with force fields: whether its shear is measured, and its depth."""
+        return self.catalog.force_measures
 
     @cached_property
     def stats(self) -> dict[str, dict[str, NDArray[Any]]]:
@@ -114,12 +120,19 @@ class Dataset(Samples):
             if key in self.keys
         }
         for finger in self.force_units:
-            if FORCE + finger in self.keys:
-                fields = episode.fields(finger, frames, self.force_size)
-                sensed[FORCE + finger] = fields.force
-                sensed[CONTACT + finger] = fields.contact
-                sensed[FORCE_VALID + finger] = fields.valid
+            if not self.keys.isdisjoint((FORCE + finger, DEPTH + finger)):
+                sensed |= self._felt(episode, finger, frames)
         return sensed
+
+    def _felt(self, episode: Episode, finger: str, frames: Sequence[int]) -> Sample:
+        fields = episode.fields(finger, frames, self.force_size, DEPTH + finger in self.keys)
+        felt: Sample = {FORCE_VALID + finger: fields.valid}
+        if FORCE + finger in self.keys:
+            felt[FORCE + finger], felt[CONTACT + finger] = fields.force, fields.contact
+            felt[SHEAR_MEASURED + finger] = np.full(len(frames), fields.measures.shear)
+        if fields.depth is not None:
+            felt[DEPTH + finger] = fields.depth
+        return felt
 
     def _labels(self, episode: Episode, frame: int) -> dict[str, str]:
         labels = {ANNOTATION + level: "" for level in LEVELS if ANNOTATION + level in self.keys}
@@ -133,6 +146,7 @@ class Dataset(Samples):
         features = self.catalog.features
         known = [key for key in features if features[key]["dtype"] != "image"]
         known += [FORCE + finger for finger in self.force_units]
+        known += [DEPTH + name for name, it in self.force_measures.items() if it.depth_unit]
         known += [RELATIVE_POSE] * self.relative
         if self.catalog.layout.annotations(0).parents[1].is_dir():
             known += [ANNOTATION + level for level in LEVELS]

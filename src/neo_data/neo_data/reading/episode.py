@@ -1,7 +1,7 @@
 """One episode: its rows, videos, force fields and notes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -154,7 +154,13 @@ class Episode:
         """RGB (frames, height, width, 3). Each `slot` has a decoder that keeps its own place."""
         return _cursors.get((key, slot), Cursor).read(self.window(key), self._rows(frames), size)
 
-    def fields(self, finger: str, frames: Frames | None = None, size: Size | None = None) -> Fields:
+    def fields(
+        self,
+        finger: str,
+        frames: Frames | None = None,
+        size: Size | None = None,
+        with_depth: bool = True,
+    ) -> Fields:
         """On the stored lattice, or at `size` (width, height) with each channel's sum kept."""
         if not self.catalog.force_units:
             root = self.catalog.root
@@ -165,18 +171,23 @@ class Episode:
         file = _fields.get(version(path), lambda: FieldFile(path))
         if len(file) != len(self):
             raise NeoError(f"{path}: {len(file)} fields for {len(self)} rows; compute them again")
-        fields = file.read(self._rows(frames))
+        fields = file.read(self._rows(frames), with_depth)
         return _resized(fields, size) if size and size != file.shape[::-1] else fields
 
     def net_force(self, finger: str) -> NDArray[np.float64]:
-        """(rows, 3): the sum of each channel of a finger's fields. NaN where one is invalid."""
+        """(rows, 3): the sum of each channel of a finger's fields.
+
+        It is NaN where a field is invalid, and in the shear of a gel that measures none.
+        """
         net = np.empty((len(self), 3))
         for start in range(0, len(self), _FIELDS_AT_ONCE):
             some = range(start, min(start + _FIELDS_AT_ONCE, len(self)))
-            fields = self.fields(finger, some)
+            fields = self.fields(finger, some, with_depth=False)
             cells = fields.force.reshape(len(some), -1, 3)
             sums = np.ones(cells.shape[1], np.float32) @ cells
             net[some] = np.where(fields.valid[:, None], sums, np.nan)
+        if not self.catalog.force_measures[finger].shear:
+            net[:, :2] = np.nan
         return net
 
     def relative_actions(self, k: int) -> actions.Vectors:
@@ -212,4 +223,7 @@ def _resized(fields: Fields, size: Size) -> Fields:
         if mask.any() or field.any():
             force[frame] = resize(field, *size)
             contact[frame] = resize_mask(mask, *size)
-    return Fields(force, contact, fields.valid)
+    if (depth := fields.depth) is not None:
+        # Resizing keeps a sum, and a depth must keep its mean.
+        depth = resize(depth[..., None], *size)[..., 0] * np.float32(contact.size / depth.size)
+    return replace(fields, force=force, contact=contact, depth=depth)

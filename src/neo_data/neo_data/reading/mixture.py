@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from neo_core.errors import NeoError
 from neo_data.layout import FRESH
 from neo_data.reading import actions
-from neo_data.reading.dataset import FORCE, RELATIVE_POSE, Dataset
+from neo_data.reading.dataset import DEPTH, FORCE, RELATIVE_POSE, Dataset
 from neo_data.reading.episode import pose_keys
 from neo_data.reading.samples import Sample, Samples
 
@@ -55,17 +55,24 @@ class Mixture(Samples):
                         f"{dataset.catalog.root}: its {name} differs from {first.catalog.root}'s; "
                         "the datasets of a mixture need the same"
                     )
-        units = {
-            unit: dataset.catalog.root
-            for dataset in self.datasets
-            for finger, unit in dataset.force_units.items()
-            if FORCE + finger in dataset.keys
-        }
-        if len(units) > 1 and not mixed_units:
-            raise NeoError(
-                f"{units['relative']} has relative force fields and {units['N']} has newtons; "
-                "leave one's out with `keys`, or scale them yourself and pass mixed_units=True"
-            )
+        if not mixed_units:
+            self._check_units()
+
+    def _check_units(self) -> None:
+        forces, depths = {}, {}
+        for dataset in self.datasets:
+            for finger, measures in dataset.force_measures.items():
+                if FORCE + finger in dataset.keys:
+                    forces[dataset.force_units[finger]] = dataset.catalog.root
+                if DEPTH + finger in dataset.keys:
+                    depths[str(measures.depth_unit)] = dataset.catalog.root
+        kinds = (forces, "force fields", "N", "newtons"), (depths, "depth", "m", "metres")
+        for roots, what, unit, name in kinds:
+            if len(roots) > 1:
+                raise NeoError(
+                    f"{roots['relative']} has relative {what} and {roots[unit]} has {name}; leave "
+                    "one's out with `keys`, or scale them yourself and pass mixed_units=True"
+                )
 
     def _blank_sample(self) -> Sample:
         blank: Sample = {}

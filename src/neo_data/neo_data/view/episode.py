@@ -86,16 +86,24 @@ def _scale(episode: Episode, finger: str) -> tuple[Scale, tuple[int, int]]:
 
 
 def _profile(episode: Episode, finger: str, about: dict[str, Any]) -> SensorProfile | None:
-    """Fields from a bag were made with its rig's profile, and those from video carry their gel."""
+    """Fields from a bag were made with its rig's profile, and those from video carry their own."""
     in_rig = sensor(episode.record, stream_of(f"{finger}_tactile")) or {}
-    gel = (in_rig | about if in_rig.get("name") == about.get("sensor") else about).get("gel")
-    return SensorProfile.model_validate({"name": about["sensor"], "gel": gel}) if gel else None
+    profile = about.get("profile", in_rig if in_rig.get("name") == about.get("sensor") else None)
+    if about.get("gel"):  # Earlier releases stored only this part.
+        profile = {"name": about["sensor"], "gel": about["gel"]}
+    return SensorProfile.model_validate(profile | {"reference_jpeg": None}) if profile else None
 
 
 def _finger(episode: Episode, finger: str) -> dict[str, Any]:
     scale, shape = _scale(episode, finger)
-    unit = episode.catalog.force_units[finger]
-    return {"name": finger, "unit": unit, "shape": shape, "legend": scale.legend}
+    unit, shear = episode.catalog.force_units[finger], episode.catalog.force_measures[finger].shear
+    about = {"name": finger, "unit": unit, "shape": shape, "measures_shear": shear}
+    return about | {"legend": legend(scale, shear)}
+
+
+def legend(scale: Scale, measures_shear: bool) -> str:
+    """No arrows on a plain gel must not pass for no shear."""
+    return scale.legend + ("" if measures_shear else "; shear not measured")
 
 
 def _grippers(episode: Episode) -> list[dict[str, Any]]:
@@ -140,7 +148,7 @@ def field_chunk(episode: Episode, chunk: int) -> list[list[dict[str, Any]]]:
     rows = range(chunk * CHUNK_FRAMES, min((chunk + 1) * CHUNK_FRAMES, len(episode)))
     result = []
     for finger in episode.catalog.force_units:
-        scale, fields = _scale(episode, finger)[0], episode.fields(finger, rows)
+        scale, fields = _scale(episode, finger)[0], episode.fields(finger, rows, with_depth=False)
         frames = zip(fields.force, fields.valid, strict=True)
         result.append([drawn(f, scale) if valid else {"invalid": True} for f, valid in frames])
     return result

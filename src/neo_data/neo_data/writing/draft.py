@@ -1,6 +1,6 @@
 """An episode that is ready to be added, and whether it fits a dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.measures import Measures
 from neo_data.layout import WRENCH, Layout
 from neo_data.writing.editing import settled_info
 from neo_data.writing.lerobot import language_features
@@ -49,6 +50,7 @@ class Video:
 class Force:
     path: Path
     unit: str
+    measures: Measures = field(default_factory=Measures)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,9 @@ class Draft:
 
     def force_units(self) -> dict[str, str]:
         return {finger: force.unit for finger, force in self.forces.items()}
+
+    def force_measures(self) -> dict[str, Measures]:
+        return {finger: force.measures for finger, force in self.forces.items()}
 
     def features(self) -> dict[str, dict[str, Any]]:
         features = {key: video.feature() for key, video in self.videos.items()}
@@ -96,6 +101,11 @@ class Draft:
                 "the same --sensor or --no-force, or change the whole dataset with "
                 "--recompute-force"
             )
+        if not any_force and (other := other_measures(self.force_measures(), layout)):
+            raise NeoError(
+                f"does not fit {layout.root}: {other}; convert it to a new dataset, or if the "
+                "sensor is the same, remake the dataset's fields with --recompute-force"
+            )
 
 
 def differences(
@@ -114,6 +124,20 @@ def differences(
         for name in ("shape", "dtype", "names", "video.codec"):
             if here.get(name) != there.get(name):
                 yield f"{key} has {name} {here.get(name)}, not {there.get(name)}"
+
+
+def other_measures(ours: Mapping[str, Measures], dataset: Layout) -> str:
+    """Which finger measures other things than the dataset's does, if any. Both have each."""
+    for finger, theirs in dataset.force_measures().items():
+        if ours[finger] != theirs:
+            return f"its {finger} has {_words(ours[finger])}, and the dataset's {_words(theirs)}"
+    return ""
+
+
+def _words(measures: Measures) -> str:
+    depths = {None: "no depth", "m": "depth in metres"}
+    depth = depths.get(measures.depth_unit, "relative depth")
+    return f"{'shear' if measures.shear else 'no shear'} and {depth}"
 
 
 def force_kind(units: dict[str, str]) -> str:

@@ -47,6 +47,11 @@ def read_sources(layout: Layout) -> list[str]:
             raise NeoError(f"{layout.root}: Neo did not write this dataset; convert to a new one")
 
 
+def _force_kinds(holder: Draft | Layout) -> str:
+    """What all episodes of a dataset must share of their force fields."""
+    return json.dumps(manifest(holder.force_units(), holder.force_measures()), sort_keys=True)
+
+
 class DatasetWriter:
     """Use it in a `with` block. A second writer of the same dataset waits for the first."""
 
@@ -131,7 +136,7 @@ class DatasetWriter:
     def replace_force(self, drafts: Iterable[tuple[int, Draft]]) -> None:
         """Give these episodes their drafts' force fields and wrenches, all together or none."""
         change = self.edit.change()
-        episodes, units, count = set(), set(), len(self.sources)
+        episodes, kinds, count = set(), set(), len(self.sources)
         for episode, draft in drafts:
             old = lerobot.read_rows(self.layout.data(episode))
             rows = {
@@ -144,15 +149,16 @@ class DatasetWriter:
             record |= {key: draft.record[key] for key in remade if key in draft.record}
             self._stage_force(change, episode, draft, rows, record)
             episodes.add(episode)
-            units.add(json.dumps(draft.force_units()))
+            kinds.add(_force_kinds(draft))
         if not episodes:
             return
         if len(episodes) < count:
-            units.add(json.dumps(self.layout.force_units()))
-        if len(units) > 1:
+            kinds.add(_force_kinds(self.layout))
+        if len(kinds) > 1:
             raise NeoError(
-                f"{self.layout.root}: a change of force units needs the bags of all {count} "
-                f"episodes with the same kind of profile, and {len(episodes)} were recomputed"
+                f"{self.layout.root}: a change of force units, or of whether shear and depth are "
+                f"measured, needs the bags of all {count} episodes with the same kind of sensor "
+                f"and profile, and {len(episodes)} were recomputed"
             )
         self.stage_stats(change, episodes)
         self._commit(change, draft, count, self.frames, len(self._tasks()))
@@ -199,7 +205,8 @@ class DatasetWriter:
         shutil.rmtree(self._sorted, ignore_errors=True)
 
     def _commit(self, change: Change, draft: Draft, *totals: int) -> None:
-        change.write_json(change.staged.manifest, manifest(draft.force_units()))
+        forces = draft.force_units(), draft.force_measures()
+        change.write_json(change.staged.manifest, manifest(*forces))
         info = lerobot.info(draft.robot_type, draft.features() | self._language, *totals)
         change.write_json(change.staged.info, info)
         change.commit()

@@ -1,5 +1,6 @@
-"""One finger's images to its force field, wrench and contact summary."""
+"""One finger's images to its force field, depth, wrench and contact summary."""
 
+import json
 import math
 import time
 from array import array
@@ -23,13 +24,15 @@ from neo_core.devices import ReplayCamera
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
 from neo_core.images import Gray, Picture
+from neo_core.measures import measures_topic
 from neo_core.nodes.base import LATCHED, Health, NeoNode, header, run, stream_qos, vector
 from neo_core.nodes.cameras import follow_images
 from neo_core.rig import Finger
 from neo_force.converter import Reading
-from neo_force.field import view_size, wrench
+from neo_force.field import Floats, view_size, wrench
 from neo_force.identity import GelWatch
 from neo_force.live import LiveFinger
+from neo_force.measures import measures_of
 from neo_force.register import Register, user_folder
 from neo_force.summary import Summary, summarise
 
@@ -53,6 +56,9 @@ class ForceNode(NeoNode):
             )
         self.finger = LiveFinger(source.sensor)
         qos = stream_qos(source.rate_hz)
+        # First, so that nobody finds the fields before what says how to read them.
+        self._measures = self.create_publisher(String, measures_topic(name), LATCHED)
+        self._depth = self.create_publisher(Image, f"/{name}/depth", qos)
         self._field = self.create_publisher(Image, f"/{name}/force_field", qos)
         self._problem = self.create_publisher(DiagnosticArray, f"/{name}/force_problem", qos)
         self._contact = self.create_publisher(JointState, f"/{name}/contact", qos)
@@ -134,22 +140,24 @@ class ForceNode(NeoNode):
             self._sightings.clear()
 
     def _publish(self, reading: Reading, stamp: Header) -> None:
-        rows, cols = reading.contact.shape
-        field = Image(header=stamp, height=rows, width=cols, encoding="32FC3", step=12 * cols)
-        field.data = array("B", reading.force.tobytes())
-        self._field.publish(field)
+        self._field.publish(_image(reading.force, stamp))
+        if reading.depth is not None:
+            self._depth.publish(_image(reading.depth[..., None], stamp))
         if self._wrench:
             net = wrench(reading.force, self.finger.profile)
             load = Wrench(force=vector(Vector3, net[:3]), torque=vector(Vector3, net[3:]))
             self._wrench.publish(WrenchStamped(header=stamp, wrench=load))
-        size = view_size(self.finger.profile, (rows, cols))
+        size = view_size(self.finger.profile, reading.contact.shape)
         summary = summarise(reading.force, reading.contact, size)
+        if self.finger.converter and not self.finger.converter.measures_shear:
+            summary = summary._replace(torsion=math.nan, slip=math.nan)
         self._contact.publish(JointState(header=stamp, name=Summary._fields, position=summary))
 
     def _announce(self, accepted: bool = False) -> None:
         reference, converter = self.finger.reference, self.finger.converter
         if reference and converter and reference is not self._announced:
             self._announced = reference
+            self._measures.publish(String(data=json.dumps(measures_of(converter).dump())))
             self._meet(reference, accepted)
             now = header(self.get_clock().now().nanoseconds, self.stream.frame)
             data = array("B", reference.data)
@@ -187,7 +195,13 @@ class ForceNode(NeoNode):
             self.finger.forget_frames()
         rate_hz = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if len(arrivals) > 1 else 0
         values = {"rate_hz": round(rate_hz, 1), "fields": self._fields, "invalid": self._invalid}
-        facts = {"unit": converter.unit, "converter": converter.identifier} if converter else {}
+        facts = {}
+        if converter:
+            facts = {
+                "unit": converter.unit,
+                "converter": converter.identifier,
+                "kind": converter.kind,
+            }
         problem = self.finger.problem
         if problem and arrivals and not converter:
             problem = f"no reference yet: {problem}"
@@ -198,6 +212,13 @@ class ForceNode(NeoNode):
         frame = self.finger.unreadable
         warning = (frame and self._gel.stranger(frame)) or self._gel.warning
         return Health(warning, {"serial": self._gel.serial}, warning_only=True)
+
+
+def _image(cells: Floats, stamp: Header) -> Image:
+    rows, cols, channels = cells.shape
+    image = Image(header=stamp, height=rows, width=cols, encoding=f"32FC{channels}")
+    image.step, image.data = 4 * channels * cols, array("B", cells.astype("<f4").tobytes())
+    return image
 
 
 def main() -> None:

@@ -29,13 +29,14 @@ def follow(bag: GrowingBag, take: Take) -> Drafted:
     options = Options(force=take.rig.recording.needs_references)
     measurers = _overhear(bag, take, options)
     with TemporaryDirectory(prefix="neo-") as folder, scanned(bag, take.rig, Path(folder)) as scan:
-        episode, touched = Episode(take.rig, scan, Path(folder), options), {}
+        episode = Episode(take.rig, scan, Path(folder), options)
         for camera in episode.cameras:
             with naming(camera.item.topic):
-                touched[camera.item.stream.name] = measurers[camera.item.topic].fill(camera)
+                measurers[camera.item.topic].fill(camera)
         scan.findings += losses(bag, take, scan)
         episode.draft.record["task"] = take.task
         episode.finish()
+        touched = {it.item.stream.name: np.array(it.touched, bool) for it in episode.cameras}
         return Drafted(episode.draft, touched)
 
 

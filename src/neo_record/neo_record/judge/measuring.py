@@ -47,7 +47,7 @@ class Feeler:
     """
 
     def __init__(self, stream: Stream) -> None:
-        self._eye, self._sensor = Eye(stream.sensor), stream.sensor
+        self._eye = Eye(stream.sensor)
         self._references: dict[int, Picture] = {}
         self._heard: dict[int, _Felt] = {}
 
@@ -68,7 +68,7 @@ class Feeler:
             self._heard[stamp] = felt
 
     def feel(self, stamp: int, picture: Picture) -> _Felt:
-        self._references = self._references or {0: picture}
+        self._references = self._references or {0: self._eye.tare_at_start(picture)}
         heard = self._heard.pop(stamp, None)
         # What came before the newest reference may have been read against either.
         is_sure = 0 not in self._references and stamp >= max(self._references)
@@ -124,8 +124,8 @@ class Measurer:
         packed = looks.PACKED.pack(*look)
         return True, hash(picture), size, packed, problem, felt.touched, felt.wrench
 
-    def fill(self, camera: Camera) -> NDArray[np.bool_]:
-        """Give the camera's rows what filming would. Returns those whose field is not zero."""
+    def fill(self, camera: Camera) -> None:
+        """Give the camera's rows what filming would."""
         rows = self._rows(camera)
         if (rows["size"] != camera.item.size).any():
             raise NeoError("changes its image size; keep the camera to one mode")
@@ -134,8 +134,7 @@ class Measurer:
         if self._feeler:
             camera.problems += np.array([*self._problems], object)[rows["problem"]].tolist()
             camera.wrenches.append(rows["wrench"].copy())
-            camera.check_reference(0)
-        return rows["touched"].copy()
+            camera.touched += rows["touched"].tolist()
 
     def _rows(self, camera: Camera) -> NDArray[Any]:
         """Hands over the shot that each row shows, and tells the camera which are fresh."""

@@ -1,5 +1,6 @@
 """Feeds the live page. It listens to the rig only while a browser asks."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from neo_core.images import Picture
 from neo_core.nodes.tool import Tool, tool
 from neo_core.rig import Gripper, Rig, Stream
-from neo_data.view.episode import RAMP_RGB, Scale, drawn
+from neo_data.view.episode import RAMP_RGB, Scale, drawn, legend
 from neo_data.view.server import listen
 from neo_record import live_site
 from neo_record.bindings import Bindings
@@ -39,13 +40,18 @@ def _field_topic(finger: Stream) -> str:
     return f"/{finger.name}/force_field"
 
 
+def _contact_topic(finger: Stream) -> str:
+    return f"/{finger.name}/contact"
+
+
 class _Feeds:
     def __init__(self, ros: Tool, rig: Rig) -> None:
         self._ros, self._rig, self._lock = ros, rig, Lock()
         streams = [s for s in rig.streams() if s.kind != "joints" and "/command/" not in s.name]
         self._cameras = [stream for stream in streams if stream.is_image]
         self._fingers = [stream for stream in streams if stream.kind == "tactile"]
-        self._topics = {*(stream.topic for stream in streams), *map(_field_topic, self._fingers)}
+        self._topics = {stream.topic for stream in streams}
+        self._topics |= {*map(_field_topic, self._fingers), *map(_contact_topic, self._fingers)}
         self._subscriptions: dict[str, Any] = {}
         self._heard: dict[str, tuple[float, Any]] = {}
         self._asked_s = 0.0
@@ -95,9 +101,10 @@ class _Feeds:
             return None
         force = np.frombuffer(message.data, np.float32).reshape(message.height, message.width, 3)
         scale = Scale.of(finger.sensor, shape := (message.height, message.width))
+        summary = dict(zip(*_named(self._fresh(_contact_topic(finger))), strict=False))
         about = {
             "shape": shape,
-            "legend": scale.legend,
+            "legend": legend(scale, measures_shear=not math.isnan(summary.get("slip", 0))),
             "net": scale.net(force)[1].partition(",")[0],
         }
         return about | drawn(force, scale)

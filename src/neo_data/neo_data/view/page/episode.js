@@ -136,12 +136,14 @@ function repeatTracks({ repeats, frames }) {
   return Object.keys(repeats).length ? [markTrack("repeated rows", repeats, frames)] : [];
 }
 
-// Newtons and relative readings never share an axis.
+// Newtons and relative readings never share an axis, and shear that is not measured has no line.
 function forceTracks({ fingers }, forces) {
-  return [...new Set(fingers.map(({ unit }) => unit))].flatMap((unit) => ["pressure", "shear"].map((part) =>
-    plotTrack(`${part} (${unit})`, fingers
+  return [...new Set(fingers.map(({ unit }) => unit))].flatMap((unit) => ["pressure", "shear"].flatMap((part) => {
+    const lines = fingers
       .map(({ name }, i) => ({ name, values: forces[i][part], colour: i % COLOURS.length }))
-      .filter((_, i) => fingers[i].unit === unit), 2)));
+      .filter((_, i) => fingers[i].unit === unit && (part === "pressure" || fingers[i].measures_shear));
+    return lines.length ? [plotTrack(`${part} (${unit})`, lines, 2)] : [];
+  }));
 }
 
 function findingTracks({ frames, fps }, findings) {
