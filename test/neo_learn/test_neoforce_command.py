@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from neo_data import Dataset
+from neo_learn import policy
 from neo_learn.neoforce.clips import Clips, load_clips
 from neo_learn.neoforce.config import PRESETS, EncoderConfig
 from neo_learn.neoforce.encoder import Encoder
@@ -91,6 +92,26 @@ def test_scoring_alone_leaves_out_what_was_trained_on(dataset, trained, tmp_path
     assert "trained on all these episodes" in refusal(renumbered, *alone)
     relative = pressed.write(tmp_path / "relative", [9], unit="relative")
     assert "reads fields in N" in refusal(relative, *alone)
+
+
+def test_a_plain_gels_zeros_are_never_taken_for_measured_shear(dataset, tmp_path):
+    plain = pressed.write(tmp_path / "plain", range(4, 7), plain=["left_wrist_right"])
+    options = ("--out", tmp_path / "model", "--steps", 1, *QUICK)
+    assert "has a plain gel for left_wrist_right" in refusal(dataset, plain, *options)
+    result = neo("train", "neoforce", plain, *options)[1]
+    assert result["held_out"]["without_shear"] == ["left_wrist_right"]
+    assert Encoder.load(tmp_path / "model").config.without_shear == ("right",)
+    assert "the data has shear on left_wrist_right" in refusal(dataset, "--evaluate", *options)
+
+    def policy_on(data):
+        quick = ("--batch-size", 2, "--image-size", "32x18", "--workers", 0, "--steps", 1)
+        how = ("--neoforce", tmp_path / "model", "--out", tmp_path / "policy")
+        return neo("train", "policy", data, *how, *quick)
+
+    assert "the data has shear on left_wrist_right" in policy_on(dataset)[1]["error"]
+    assert policy_on(plain)[0] == 0
+    layout = policy.load(tmp_path / "policy").layout
+    assert [layout.needs_shear(f"left_wrist_{it}") for it in ("left", "right")] == [True, False]
 
 
 def test_each_wrist_is_a_sample_and_both_stay_on_one_side_of_the_split(tmp_path):

@@ -45,6 +45,14 @@ def test_a_constant_shear_in_contact():
     assert found["outside"] == found["change"] == 0
 
 
+def test_shear_that_is_not_measured_does_not_flatter_the_score():
+    target, contact, _ = pressed()
+    found = Reconstruction(1.3 * target, torch.zeros(SHAPE))
+    for plain, channels in ((), 3), (["left_wrist_left"], 2):
+        (score := Score(plain)).add(found, target, contact, contact)
+        assert score.result()["mae"] == pytest.approx(0.3 / channels)
+
+
 def test_a_small_error_outside_contact_counts_by_its_square():
     found = terms(~pressed()[1][..., None] * 0.004)
     assert found["outside"] == pytest.approx(0.004**2 / 0.02)

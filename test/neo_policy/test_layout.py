@@ -31,6 +31,7 @@ def test_a_layout_survives_json():
         ({"hands": ["left", "right"]}, "has 20 values"),
         ({"horizon": 13}, "longer than a chunk"),
         ({"force_unit": None}, "need a force_unit"),
+        ({"without_shear": ["left_wrist_right"]}, "whose force is not an input"),
         ({"action": JOINTS}, "needs the embodiment"),
         ({"inputs": {POSE: {"shape": [10], "offsets": [1]}}}, "offsets"),
         ({"inputs": {VIEW: {"shape": [3, 8, 8], "dtype": "uint8"}}}, "height, width, 3"),
@@ -109,6 +110,30 @@ def test_newtons_need_calibrated_gels_and_poses_suit_any_arm():
         check_fit(layout_of(force_unit="relative"), rig)
         with pytest.raises(NeoError, match="left/tactile_left is not calibrated"):
             check_fit(layout_of(), rig)
+
+
+def test_a_profile_that_names_a_plain_gel_suits_only_a_policy_that_needs_no_shear():
+    data = Rig.load("fr3").dump()
+    data["hands"]["left"]["tactile_left"]["sensor"] = {"name": "plain", "kind": "shaded"}
+    rig = Rig.parse(data, "plain")
+    with pytest.raises(NeoError, match="trained with shear, and left/tactile_left is a plain gel"):
+        check_fit(layout_of(force_unit="relative"), rig)
+    check_fit(layout_of(force_unit="relative", without_shear=["left_wrist_left"]), rig)
+    check_fit(
+        layout_of({"observation.contact.left_wrist_left": {"shape": [9, 16], "dtype": "bool"}}), rig
+    )
+
+
+def test_a_policy_that_never_saw_shear_is_shown_none():
+    wrench, other = "observation.wrench.left_wrist_left", "observation.force.left_wrist_right"
+    inputs = {FIELD: {"shape": [1, 1, 3]}, other: {"shape": [1, 1, 3]}, wrench: {"shape": [6]}}
+    history = History(layout := layout_of(inputs, without_shear=["left_wrist_left"]))
+    field = np.ones((1, 1, 3), np.float32)
+    history.add({FIELD: field, other: field, wrench: np.ones(6, np.float32)})
+    request = checked_request(layout, history.request())
+    assert request[FIELD].ravel().tolist() == [0, 0, 1]
+    assert request[other].ravel().tolist() == [1, 1, 1]
+    assert request[wrench].tolist() == [0, 0, 1, 1, 1, 0]
 
 
 def test_the_first_row_and_the_row_before_a_gap_stand_in():

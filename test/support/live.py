@@ -1,9 +1,11 @@
 """A recording as a live observer gets it, with the force nodes' part played by their own logic."""
 
+import json
 from types import SimpleNamespace
 
 from neo_core.images import Picture
 from neo_force.live import LiveFinger
+from neo_force.measures import measures_of
 from support.bags import header
 
 
@@ -28,6 +30,8 @@ def played(recording, observer):
         for stream, finger in fingers.items():
             if sent.topic == stream.reference_topic:
                 finger.use(Picture.of(message))
+                measures = SimpleNamespace(data=json.dumps(measures_of(finger.converter).dump()))
+                observer.add(f"/{stream.name}/measures", "String", measures, stamp)
             elif sent.topic != stream.topic:
                 continue
             elif reading := finger(Picture.of(message)):

@@ -3,6 +3,7 @@
 import av
 import numpy as np
 
+from neo_core.measures import Measures
 from neo_data.fields import FieldWriter, pack
 from neo_data.writing.draft import Column, Draft, Force, Video
 from neo_data.writing.writer import DatasetWriter
@@ -28,8 +29,11 @@ def field(seed, frame, newtons=2.0):
     return force.astype(np.float32)
 
 
-def write(root, seeds, hands=("left",), unit="N", camera=True, newtons=2.0, invalid=()):
-    """An episode for each seed. With no `unit` there are no fields. The tool rises 1 mm a row."""
+def write(root, seeds, hands=("left",), unit="N", camera=True, newtons=2.0, invalid=(), plain=()):
+    """An episode for each seed. With no `unit` there are no fields. The tool rises 1 mm a row.
+
+    The fingers in `plain` measure no shear.
+    """
     with DatasetWriter(root) as writer:
         for seed in seeds:
             folder = writer.new_draft_folder()
@@ -46,11 +50,13 @@ def write(root, seeds, hands=("left",), unit="N", camera=True, newtons=2.0, inva
                         folder, hand, seed
                     )
                 for finger in (f"{hand}_wrist_left", f"{hand}_wrist_right") if unit else ():
-                    with FieldWriter(folder / finger, {"unit": unit}) as fields:
+                    measures = Measures(shear=finger not in plain)
+                    with FieldWriter(folder / finger, {"unit": unit} | measures.dump()) as fields:
                         for frame in range(ROWS):
                             force = field(seed + 100 * number, frame, newtons)
+                            force[..., :2] *= measures.shear
                             fields.add(pack(force, force[..., 2] > 0, frame not in invalid))
-                    draft.forces[finger] = Force(folder / finger, unit)
+                    draft.forces[finger] = Force(folder / finger, unit, measures)
             writer.add(draft)
     return root
 

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from neo_core.errors import NeoError
+from neo_core.measures import measures_topic
 from neo_core.rig import Rig, Stream
 from neo_observe import align, keys, state
 from neo_observe.align import HALF_FRAME_NS, SECOND_NS
+from neo_observe.samples import TF_STATIC
 from neo_observe.sources import Camera, Source, Touch, Trouble
 
 # A key beside a dataset's: the pose vector that the bridges sent in the row before.
@@ -37,6 +39,8 @@ class Observer:
             for topic in source.topics:
                 self._listeners[topic].append(source)
         self.topics = sorted(self._listeners)
+        # Those whose last message, however old, is needed.
+        self.latched = {TF_STATIC, *map(measures_topic, self._touches)}
         # How long after its time a row is due.
         self.wait_ns = HALF_FRAME_NS + max([0, *(s.stream.latency_ns for s in self._sources)])
         self._start_ns: int | None = None
@@ -46,6 +50,11 @@ class Observer:
     def lost_frames(self) -> int:
         """So far, up to the rows that were read."""
         return sum(source.shown.lost for source in self._framed)
+
+    @property
+    def without_shear(self) -> list[Stream]:
+        """The fingers that are read, and whose force nodes say that they measure no shear."""
+        return [touch.stream for touch in self._touches.values() if not touch.measures.shear]
 
     def add(self, topic: str, type_name: str, message: Any, arrival_ns: int) -> None:
         for source in self._listeners[topic]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from neo_core.errors import NeoError
 from neo_core.images import DamagedImageError, Picture, PictureDecoder
+from neo_core.measures import Measures, measures_topic
 from neo_core.rig import Stream
 from neo_core.stamps import stamp_ns
 from neo_force.converter import Reading
@@ -128,9 +129,14 @@ class Touch(Framed):
         super().__init__(stream, rows)
         self.name = f"{stream.name}'s force"
         self.topics = [f"/{stream.name}/force_field", f"/{stream.name}/force_problem"]
+        self.topics.append(measures_topic(stream.name))
+        self.measures = Measures()
         self._shape = lattice(*stream.sensor.view_px) if stream.sensor else lattice(640, 360)
 
     def add(self, topic: str, type_name: str, message: Any, arrival_ns: int) -> None:
+        if topic == measures_topic(self.stream.name):
+            self.measures = Measures.from_json(message.data)
+            return
         if topic == self.topics[0]:
             self._shape = message.height, message.width
             force = np.frombuffer(message.data, np.float32).reshape(*self._shape, 3)

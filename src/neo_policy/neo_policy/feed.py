@@ -12,7 +12,7 @@ from neo_core.rig import Deployment, Rig
 from neo_observe import keys
 from neo_observe.live import LAST_COMMAND, Observer
 from neo_observe.sources import Trouble
-from neo_policy.fit import check_fit
+from neo_policy.fit import check_fit, lacking_shear
 from neo_policy.history import History
 from neo_policy.layout import Layout
 from neo_policy.schedule import rows_between_requests
@@ -59,6 +59,8 @@ class Feed:
     def trouble(self, now_ns: int) -> Trouble | None:
         """What keeps the policy from seeing. An unreadable row is reported once."""
         unreadable, self._unreadable = self._unreadable, None
+        if misfit := lacking_shear(self.layout, self.observer.without_shear):
+            return Trouble("invalid_force", misfit)
         return self.observer.trouble(now_ns, self._stale_s) or unreadable
 
     def restart(self) -> None:

@@ -1,5 +1,7 @@
 """Whether a rig can give what a policy reads, and take what it gives."""
 
+from collections.abc import Iterable
+
 from neo_core.errors import NeoError
 from neo_core.rig import Camera, Rig, Stream
 from neo_core.schema import suggest
@@ -15,7 +17,7 @@ _DISTORTION = 0.02
 
 
 def check_fit(layout: Layout, rig: Rig) -> None:
-    for check in (_body, _joint_order, _units, _inputs, _proportions):
+    for check in (_body, _joint_order, _units, _shear, _inputs, _proportions):
         if problem := check(layout, rig):
             raise NeoError(f"the policy does not fit rig {rig.name}: {problem}")
 
@@ -61,6 +63,23 @@ def _units(layout: Layout, rig: Rig) -> str | None:
             return f"it reads newtons, and {stream.name} is not calibrated; give it a `sensor`"
         if wanted == "relative" and _is_calibrated(stream):
             return f"it reads relative force, and {stream.name} gives newtons; remove its `sensor`"
+    return None
+
+
+def _shear(layout: Layout, rig: Rig) -> str | None:
+    """Where no profile names the kind of gel, only its force node can tell, once it runs."""
+    plain = (it for it in rig.streams() if it.sensor and it.sensor.kind == "shaded")
+    return lacking_shear(layout, plain)
+
+
+def lacking_shear(layout: Layout, plain_gels: Iterable[Stream]) -> str | None:
+    """Why the policy cannot run with these fingers, which measure no shear, if it cannot."""
+    for stream in plain_gels:
+        if layout.needs_shear(keys.finger_key(stream)):
+            return (
+                f"the policy was trained with shear, and {stream.name} is a plain gel, which "
+                "measures none; fit a gel with dots, or train on data from plain gels"
+            )
     return None
 
 

@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neo_core.errors import NeoError
-from neo_observe.keys import CONTACT, EEF_POSE, FORCE, IMAGES
+from neo_observe.keys import CONTACT, EEF_POSE, FORCE, IMAGES, WRENCH
 from neo_observe.scaling import Scaler
 from neo_policy.layout import PROMPT, Layout
+
+# Which values of a field's cell, and of a wrench, remain without shear.
+_FROM_PRESSURE = {FORCE: (0, 0, 1), WRENCH: (0, 0, 1, 1, 1, 0)}
 
 
 class History:
@@ -22,6 +25,11 @@ class History:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._number = layout, -1
         self._kept: dict[str, dict[int, Any]] = {key: {} for key in layout.inputs}
+        self._masks = {
+            kind + finger: np.array(mask, np.float32)
+            for finger in layout.without_shear or ()
+            for kind, mask in _FROM_PRESSURE.items()
+        }
         self._scalers = {key: Scaler() for key in layout.inputs}
 
     def wanted(self, aheads: Iterable[int]) -> list[str]:
@@ -58,6 +66,9 @@ class History:
         if not (kept := self._kept[key]):
             raise NeoError(f"the policy reads {key}, and no row has held it")
         value = kept[max((n for n in kept if n <= number), default=min(kept))]
+        if key in self._masks:
+            # A gel with dots may stand in for a plain one, but the policy has never seen shear.
+            value = value * self._masks[key]
         wanted, scaler = self._layout.inputs[key], self._scalers[key]
         for prefix, scale in (
             (IMAGES, scaler.image),

@@ -79,6 +79,9 @@ class Layout(Document):
     stretch: bool = True
     # Of the force fields among the inputs.
     force_unit: Literal["N", "relative"] | None = None
+    # Fingers, such as `left_wrist_right`, whose shear was not measured in its training data. It
+    # is given zeros for their shear. Any other finger whose force it reads must measure shear.
+    without_shear: tuple[str, ...] | None = None
     action: Action
     # With `command`, observation.eef_pose is the action last sent, once there is one. A handheld's
     # action is its next pose, so from a measured pose each chunk would give back an arm's sag.
@@ -105,6 +108,9 @@ class Layout(Document):
             raise ValueError(f"the horizon is longer than a chunk, of {self.action.chunk} steps")
         if self.force_unit is None and any(key.startswith(FORCE) for key in self.inputs):
             raise ValueError("force fields need a force_unit: N or relative")
+        for finger in self.without_shear or ():
+            if not self._reads_force_of(finger):
+                raise ValueError(f"without_shear names '{finger}', whose force is not an input")
         return self
 
     @model_validator(mode="after")
@@ -127,6 +133,12 @@ class Layout(Document):
     def feels(self) -> bool:
         """Whether the gels' images must be turned into force."""
         return any(key.startswith((FORCE, CONTACT, FORCE_VALID, WRENCH)) for key in self.inputs)
+
+    def needs_shear(self, finger: str) -> bool:
+        return self._reads_force_of(finger) and finger not in (self.without_shear or ())
+
+    def _reads_force_of(self, finger: str) -> bool:
+        return FORCE + finger in self.inputs or WRENCH + finger in self.inputs
 
 
 class Policy(Protocol):

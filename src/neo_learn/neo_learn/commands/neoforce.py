@@ -12,7 +12,7 @@ from neo_data import Dataset
 from neo_data.layout import json_bytes
 from neo_learn import training
 from neo_learn.neoforce import evaluation, figure
-from neo_learn.neoforce.clips import load_clips
+from neo_learn.neoforce.clips import check_shear, load_clips, sides_without_shear
 from neo_learn.neoforce.config import PRESETS
 from neo_learn.neoforce.encoder import KIND
 from neo_learn.neoforce.model import NeoForce, Objective
@@ -68,7 +68,8 @@ def _train(
     is_bare = init == "none" or (settings.out / checkpoint.STATE).exists()
     first_weights = {} if is_bare else read_dinov2(init, encoder)
     data = load_clips(datasets, encoder, settings)
-    changes = {"encoder": encoder.model_copy(update={"unit": data.force_unit})}
+    fields = {"unit": data.force_unit, "without_shear": sides_without_shear(data)}
+    changes = {"encoder": encoder.model_copy(update=fields)}
     config = preset.config.model_copy(
         update=changes | ({"predictor": None} if args.no_latent else {})
     )
@@ -113,6 +114,7 @@ def _unseen(datasets: list[Dataset], settings: Settings) -> tuple[NeoForce, Rows
             f"{settings.out}: reads fields in {unit}, and {unseen[0].catalog.root} has them in "
             f"{data.force_unit}; compute them again with a profile of the same kind"
         )
+    check_shear(model.config.encoder, data)
     return model, data.train
 
 

@@ -11,6 +11,7 @@ from neo_core.errors import NeoError
 from neo_core.images import checked_size
 from neo_data import Dataset
 from neo_learn import training
+from neo_learn.neoforce.clips import check_shear
 from neo_learn.neoforce.encoder import Encoder
 from neo_learn.policy import inputs
 from neo_learn.policy.config import KIND, Config, Touch
@@ -57,6 +58,8 @@ def run(args: argparse.Namespace) -> Outcome:
                 f"this NeoForce reads fields in {encoder.config.unit}, and the data has them in "
                 f"{data.force_unit}; train one on fields of the same kind"
             )
+        if encoder:
+            check_shear(encoder.config, data)
         layout = inputs.layout_of(datasets, data, choices)
         neoforce = encoder.config if encoder else None
         config = Config(touch=choices.touch, layout=layout, neoforce=neoforce)
@@ -74,6 +77,8 @@ def run(args: argparse.Namespace) -> Outcome:
         )
         result = training.train(job, data, settings)
     text = f"{args.out}: a policy with touch '{choices.touch}', at step {settings.steps}"
+    if layout.without_shear:
+        text += f"; it reads no shear on {', '.join(layout.without_shear)}"
     if "loss" in result.validation:
         text += f"; loss {result.losses['loss']:.3f}, held out {result.validation['loss']:.3f}"
     summary = {"out": args.out, "touch": choices.touch, "step": settings.steps} | asdict(result)

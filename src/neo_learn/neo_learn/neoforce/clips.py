@@ -60,6 +60,23 @@ def load_clips(datasets: Sequence[Dataset], config: EncoderConfig, settings: Set
     return load(sources, wanted, settings)
 
 
+def sides_without_shear(data: Data) -> tuple[str, ...] | None:
+    """Which of a hand's two fingers measure no shear, as `EncoderConfig` names them."""
+    return tuple(finger.rpartition("_")[2] for finger in data.corpus.without_shear) or None
+
+
+def check_shear(config: EncoderConfig, data: Data) -> None:
+    """Refuse shear that an encoder has never seen. One that has seen it can also do without."""
+    for key in data.corpus.wanted:
+        finger = key.removeprefix(FORCE)
+        is_unseen = finger.rpartition("_")[2] in (config.without_shear or ())
+        if key.startswith(FORCE) and is_unseen and finger not in data.corpus.without_shear:
+            raise NeoError(
+                f"this NeoForce was trained on a plain gel, with no shear, and the data has shear "
+                f"on {finger}; train one on fields of the same kind"
+            )
+
+
 def hand_of(source: Source) -> str:
     return HANDS[bool(source.aliases)]
 

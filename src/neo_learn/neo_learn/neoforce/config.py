@@ -26,6 +26,8 @@ class EncoderConfig(Document):
     temporal_layers: Layers
     grid: tuple[Count, Count]
     unit: Literal["N", "relative"] = "N"
+    # The fingers of a hand whose shear was not measured in the training data.
+    without_shear: tuple[Literal["left", "right"], ...] | None = None
 
     @model_validator(mode="after")
     def _tiles_the_field(self) -> Self:

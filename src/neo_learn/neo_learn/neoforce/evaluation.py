@@ -1,12 +1,14 @@
 """The paper's table 2 on held-out clips, and the same under masking, beside interpolation."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from neo_learn.neoforce.clips import Clips
+from neo_learn.neoforce.clips import FINGER_NAMES, Clips
 from neo_learn.neoforce.decoder import Reconstruction
 from neo_learn.neoforce.interpolation import fills
 from neo_learn.neoforce.layers import to_cells
@@ -24,16 +26,23 @@ TITLES = {
 
 
 class Score:
-    """Errors over the cells in true contact, and the contact's IoU averaged over fields."""
+    """Errors over the cells in true contact, and the contact's IoU averaged over fields.
 
-    def __init__(self) -> None:
+    Shear that is not measured is left out, as its zeros are easy to get right.
+    """
+
+    def __init__(self, without_shear: Collection[str] = ()) -> None:
+        self._measured = torch.tensor(
+            [[finger not in without_shear] * 2 + [True] for finger in FINGER_NAMES]
+        )[:, None, None]
         self._sums = torch.zeros(5, dtype=torch.float64)
 
     def add(self, found: Reconstruction, force: Tensor, contact: Tensor, scored: Tensor) -> None:
         inside, touched = contact & scored, (found.logits > 0) & scored
-        errors = torch.where(inside[..., None], found.force - force, 0.0)
+        known = inside[..., None] & self._measured.to(force.device)
+        errors = torch.where(known, found.force - force, 0.0)
         shared, either = (inside & touched).sum((3, 4)), (inside | touched).sum((3, 4))
-        sums = errors.abs().sum(), errors.square().sum(), 3 * inside.sum()
+        sums = errors.abs().sum(), errors.square().sum(), known.sum()
         overlap = (shared / either.clamp(min=1)).sum(), (either > 0).sum()
         self._sums += torch.stack([it.double() for it in (*sums, *overlap)]).cpu()
 
@@ -57,7 +66,8 @@ def seeded_masks(model: NeoForce, clips: Clips, generator: torch.Generator) -> l
 @torch.no_grad()
 def evaluate(model: NeoForce, rows: Rows, settings: Settings, limit: int) -> dict[str, Any]:
     """Masked scores are over hidden cells only, and every method is shown the same cells."""
-    scores: dict[str, Score] = defaultdict(Score)
+    without_shear = rows.feed.corpus.without_shear
+    scores: dict[str, Score] = defaultdict(partial(Score, without_shear))
     generator = torch.Generator().manual_seed(0)
     for clips in map(Clips.of, rows.scan(64, limit)):
         hidden, hidden_rgb = seeded_masks(model, clips, generator)
@@ -78,6 +88,7 @@ def evaluate(model: NeoForce, rows: Rows, settings: Settings, limit: int) -> dic
         "episodes": len(rows.marks),
         "clips": len(rows.spread(limit)),
         "unit": model.config.encoder.unit,
+        "without_shear": without_shear,
         "scale": model.encoder.force_scale.tolist(),
         "scores": table,
         "masked_over_interpolation": {error: _ratio(table, error) for error in ("mae", "rmse")},

@@ -79,6 +79,7 @@ def layout_of(datasets: Sequence[Dataset], data: Data, choices: Choices) -> Layo
         "hands": HANDS[: size // POSE_SIZE],
         "inputs": inputs,
         "force_unit": data.force_unit,
+        "without_shear": data.corpus.without_shear or None,
         "action": {"size": size, "chunk": choices.chunk},
         "anchor": choices.anchor,
         "fps": data.fps,

@@ -4,13 +4,16 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
+from neo_core.measures import Measures
 from neo_core.schema import suggest
 from neo_data import Dataset
+from neo_data.layout import WRENCH
 from neo_data.reading import actions
 from neo_data.reading.dataset import FORCE
 from neo_data.reading.episode import Episode
@@ -59,6 +62,11 @@ class Corpus:
             for key in self.wanted
             if key.startswith(FORCE) and (stored := it.stored(key))
         }
+
+    @property
+    def without_shear(self) -> list[str]:
+        """The fingers of the batch whose shear is not measured."""
+        return [finger for finger, roots in self._shear_by_finger().items() if False in roots]
 
     @cached_property
     def marks(self) -> list[str]:
@@ -127,6 +135,17 @@ class Corpus:
                     )
         return blank
 
+    def _shear_by_finger(self) -> dict[str, dict[bool, str]]:
+        """For each wanted finger: a dataset that measures its shear, and one that does not."""
+        found: dict[str, dict[bool, str]] = {}
+        for key, source in product(self.wanted, self.sources):
+            if key.startswith((FORCE, WRENCH)) and (stored := source.stored(key)):
+                measures = source.dataset.force_measures.get(_finger(stored), Measures())
+                found.setdefault(_finger(key), {})[measures.shear] = str(
+                    source.dataset.catalog.root
+                )
+        return found
+
     def _check(self) -> None:
         first = self.sources[0].dataset
         for dataset in (source.dataset for source in self.sources):
@@ -146,6 +165,17 @@ class Corpus:
                 f"{units['relative']} has relative force fields and {units['N']} has newtons; "
                 "train on them apart, or calibrate the sensor and compute the fields again"
             )
+        for finger, roots in self._shear_by_finger().items():
+            if len(roots) > 1:
+                raise NeoError(
+                    f"{roots[False]} has a plain gel for {finger}, and {roots[True]} a gel that "
+                    "measures shear; train on them apart, or the plain gel's zeros would pass for "
+                    "a grasp with no shear"
+                )
+
+
+def _finger(key: str) -> str:
+    return key.rpartition(".")[2]
 
 
 def mark(episode: Episode) -> str:

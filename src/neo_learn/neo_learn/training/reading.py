@@ -57,7 +57,7 @@ def sensed_names(key: str) -> dict[str, str]:
 def sensed(episode: Episode, key: str, frames: Frames, how: Read, slot: int = -1) -> Arrays:
     if key.startswith(IMAGES):
         return {"images": episode.images(key, frames, how.size, slot)}
-    fields = episode.fields(key.removeprefix(FORCE), frames, how.size)
+    fields = episode.fields(key.removeprefix(FORCE), frames, how.size, with_depth=False)
     # A cell holds micronewtons, which half precision keeps only as a share of the frame's peak.
     scale = np.abs(fields.force).max(axis=(1, 2, 3), keepdims=True)
     force = (fields.force / np.where(scale > 0, scale, 1)).astype(np.float16)

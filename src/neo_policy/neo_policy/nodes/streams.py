@@ -11,7 +11,6 @@ from neo_arms.nodes.inbox import Inbox
 from neo_core.errors import NeoError
 from neo_core.nodes.types import ros_type
 from neo_observe.live import Observer
-from neo_observe.samples import TF_STATIC
 
 _LOOK_S = 0.5
 # The most that one emptying takes, so it always reaches the newest.
@@ -37,7 +36,7 @@ class Streams:
             return True  # A camera that offers both is heard once.
         if offers := self._node.get_publishers_info_by_topic(topic):
             qos = QoSProfile(depth=_DEPTH, reliability=offers[0].qos_profile.reliability)
-            if topic == TF_STATIC:
+            if topic in self._observer.latched:
                 qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
             kind = offers[0].topic_type
             self._inbox.listen(ros_type(kind), topic, partial(self._take, topic, kind), qos=qos)
