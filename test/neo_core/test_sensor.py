@@ -12,7 +12,7 @@ def test_a_saved_profile_keeps_its_reference(tmp_path):
     profile.save(tmp_path / "gel.yaml")
     loaded = SensorProfile.load(tmp_path / "gel.yaml")
     assert loaded == profile
-    assert np.abs(loaded.reference() - unit().render_gray().astype(float)).mean() < 3
+    assert np.abs(loaded.reference()[..., 1] - unit().render_gray().astype(float)).mean() < 3
 
 
 def test_weights_are_found_beside_the_profile(tmp_path):

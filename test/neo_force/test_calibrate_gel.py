@@ -220,7 +220,7 @@ def test_guided_presses_from_a_live_topic(presses, tmp_path, ros_domain):
         result = json.loads(child.communicate(timeout=120)[0])
     assert result["presses"] == 12
     assert result["held_out_error"] < 0.1
-    assert SensorProfile.load(tmp_path / "f.yaml").reference().shape == (360, 640)
+    assert SensorProfile.load(tmp_path / "f.yaml").reference().shape == (360, 640, 3)
 
 
 def test_a_real_bubble_sensor_with_its_wrench_log(public_data, calibrate):

@@ -9,7 +9,7 @@ import torch
 from neo_bringup.cli import main
 from neo_force.features import MIRROR_X, MIRROR_Y, Geometry, features
 from neo_force.gel.presses import HELD_OUT, TRAINED
-from neo_force.network import padded
+from neo_force.runtime import padded
 from neo_force.tracking import Motion, open_tracker
 from neo_learn.converter.examples import press_examples
 from neo_learn.converter.training import Tensors, loss, train

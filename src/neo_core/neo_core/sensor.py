@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from neo_core.camera_mode import CameraMode, Side
 from neo_core.errors import NeoError
-from neo_core.pixels import Gray
+from neo_core.pixels import Pixels
 from neo_core.schema import Document, FilePath, Schema, refused_in_files
 
 # The limits catch millimetres and megapascals, which would give wrong newtons in silence.
@@ -96,12 +96,13 @@ class SensorProfile(Document):
         width, height = self.view_px
         return (width * self.pixel_m, height * self.pixel_m) if self.pixel_m else None
 
-    def reference(self) -> Gray | None:
+    def reference(self) -> Pixels | None:
+        """The unloaded gel at calibration, as RGB."""
         if self.reference_jpeg is None:
             return None
-        from neo_core.images import JpegDecoder, luma  # Late, as FFmpeg is slow to load.
+        from neo_core.images import JpegDecoder, to_rgb  # Late, as FFmpeg is slow to load.
 
-        return luma(JpegDecoder()(base64.b64decode(self.reference_jpeg)))
+        return to_rgb(JpegDecoder()(base64.b64decode(self.reference_jpeg)))
 
     def with_reference(self, jpeg: bytes) -> Self:
         text = base64.b64encode(jpeg).decode()
@@ -138,6 +139,7 @@ class SensorProfile(Document):
             image = self.reference()
         except (NeoError, ValueError):
             raise ValueError("reference_jpeg is damaged; calibrate again, or remove it") from None
-        if image is not None and image.shape[::-1] != self.image_px:
-            raise ValueError(f"reference_jpeg is {image.shape[::-1]}, not image_px {self.image_px}")
+        if image is not None and image.shape[1::-1] != self.image_px:
+            size = image.shape[1::-1]
+            raise ValueError(f"reference_jpeg is {size}, not image_px {self.image_px}")
         return self

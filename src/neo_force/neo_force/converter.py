@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Literal
@@ -17,6 +17,7 @@ from neo_core.sensor import GelKind, Network, SensorProfile
 from neo_force.field import Floats, Mask, lattice
 
 LOADED_REFERENCE = "the reference was taken under load; take one with nothing on the gel"
+OTHER_SIZE = "the frame is not the size of the reference"
 
 
 class BadReferenceError(NeoError):
@@ -60,13 +61,7 @@ class Converter(ABC):
     def __init__(self, profile: SensorProfile | None, reference: Pixels) -> None:
         self.profile = profile
         self.image_px = reference.shape[1], reference.shape[0]
-        if profile and profile.image_px != self.image_px:
-            raise NeoError(
-                "profile '{}' is for {}×{} images, but these are {}×{}; ".format(
-                    profile.name, *profile.image_px, *self.image_px
-                )
-                + "set the camera to that size, or calibrate at this one"
-            )
+        check_size(profile, reference)
         self.shape = lattice(*(profile.view_px if profile else self.image_px))
         self.unit: Literal["N", "relative"] = "N" if profile and profile.calibrated else "relative"
 
@@ -91,6 +86,16 @@ class Converter(ABC):
         return map(self, frames)
 
 
+def check_size(profile: SensorProfile | None, image: Pixels) -> None:
+    if profile and profile.image_px != image.shape[1::-1]:
+        raise NeoError(
+            "profile '{}' is for {}×{} images, but these are {}×{}; ".format(
+                profile.name, *profile.image_px, *image.shape[1::-1]
+            )
+            + "set the camera to that size, or calibrate at this one"
+        )
+
+
 def weights_digest(network: Network) -> str:
     """The SHA-256 of a profile's weights, checked against the one that the profile gives."""
     if not network.weights.is_file():
@@ -110,17 +115,16 @@ def open_converter(profile: SensorProfile | None, reference: Pixels) -> Converte
     Raises `BadReferenceError` when that image is not the unloaded gel that the profile holds.
     """
     # Imported late: ONNX Runtime and SciPy are slow to load, and most importers need only types.
-    from neo_force.elastic import ElasticConverter
+    from neo_force.kinds import default_converter
     from neo_force.reference import check_reference
 
-    reference = to_gray(reference)
-    make: Callable[[SensorProfile | None, Pixels], Converter] = ElasticConverter
     if profile and profile.converter and profile.converter.kind != "neo":
         entries = entry_points(group="neo.converters", name=profile.converter.kind)
         if not entries:
             raise NeoError(f"profile '{profile.name}' needs the package neo_learn; install it")
-        make = next(iter(entries)).load()
-    converter = make(profile, reference)
+        converter: Converter = next(iter(entries)).load()(profile, to_gray(reference))
+    else:
+        converter = default_converter(profile, reference)
     if profile:
         check_reference(profile, reference)
     return converter

@@ -7,7 +7,7 @@ from pathlib import Path
 from neo_core.command import stderr
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
-from neo_core.images import Gray, luma
+from neo_core.images import to_rgb
 from neo_core.sensor import SensorProfile
 from neo_force.converter import (
     LOADED_REFERENCE,
@@ -23,18 +23,19 @@ _RELEASED_FRAMES = 3
 
 def open_for(profile: SensorProfile | None, frames: Frames, may_replace: bool) -> Converter:
     """With the first whole frame as its reference, or if that is loaded, maybe the profile's."""
-    reference = next((image for image in _grays(frames) if image is not None), None)
-    if reference is None:
+    if (first := next(filter(None, frames.decoded()), None)) is None:
         raise NeoError(f"{frames.source}: holds no whole image; copy it again")
+    reference = to_rgb(first)
     try:
         return open_converter(profile, reference)
     except NeoError as error:
         known = profile.reference() if profile else None
         if may_replace and known is not None and isinstance(error, BadReferenceError):
-            converter = open_converter(profile, known)
-            if converter(reference).valid:
+            trial = open_converter(profile, known)
+            if trial(trial.pixels(first)).valid:
                 stderr.print(f"{frames.source}: starts under load; using the profile's reference")
-                return converter
+                # A new one, since the trial remembers its frame.
+                return open_converter(profile, known)
         raise type(error)(f"{frames.source}: {error}") from None
 
 
@@ -48,14 +49,10 @@ def readings(converter: Converter, frames: Frames, reference: Path) -> Iterator[
         yield reading
 
 
-def _grays(frames: Frames) -> Iterator[Gray | None]:
-    return (luma(frame) if frame else None for frame in frames.decoded())
-
-
 def _each(converter: Converter, frames: Frames) -> Iterator[Reading]:
-    for whole, images in groupby(_grays(frames), lambda image: image is not None):
+    for whole, images in groupby(frames.decoded(), bool):
         if whole:
-            yield from converter.many(image for image in images if image is not None)
+            yield from converter.many(converter.pixels(image) for image in images if image)
         else:
             yield from (
                 Reading.invalid(converter.shape, "the image is cut or corrupt") for _ in images

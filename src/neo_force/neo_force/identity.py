@@ -1,6 +1,6 @@
 """Which gel a finger has, and whether it has worn or been swapped."""
 
-from neo_core.images import Picture, PictureDecoder, luma
+from neo_core.images import Picture, PictureDecoder, to_rgb
 from neo_core.sensor import SensorProfile
 from neo_force.reference import wear_since
 from neo_force.register import Register, is_made, made_serial
@@ -45,7 +45,8 @@ class GelWatch:
     def _wear(self, serial: str, reference: Picture) -> list[str] | None:
         if (first := self._register.first_image(serial)) is None:
             return None
-        return wear_since(self._profile, *(luma(PictureDecoder()(it)) for it in (first, reference)))
+        images = (to_rgb(PictureDecoder()(it)) for it in (first, reference))
+        return wear_since(self._profile, *images)
 
     def _other(self, reference: Picture, expected: str | None, accepted: bool) -> tuple[str, str]:
         """The serial of a gel that is not the expected one, and the warning."""

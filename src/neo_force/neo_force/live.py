@@ -4,7 +4,8 @@ from collections import deque
 
 import cv2
 
-from neo_core.images import DamagedImageError, Gray, Picture, PictureDecoder, luma
+from neo_core.images import DamagedImageError, Gray, Picture, PictureDecoder, luma, to_rgb
+from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
 from neo_force.converter import BadReferenceError, Converter, Reading, open_converter
 from neo_force.reference import check_at_rest, check_no_new_load
@@ -31,7 +32,8 @@ class LiveFinger:
         """The frame's reading. If there is none, `problem` says why."""
         self.frame = None
         try:
-            frame = self.frame = self._gray(picture)
+            frame = self._decode(picture)
+            self.frame = luma(frame)
             self._recent.append(picture)
             if self.converter is None:
                 if len(self._recent) < _STILL_FRAMES:
@@ -43,7 +45,7 @@ class LiveFinger:
                 self._recent.clear()
             return None
         assert self.converter
-        reading = self.converter(frame)
+        reading = self.converter(self.converter.pixels(frame))
         self.problem = reading.problem
         self._free = self._free + 1 if reading.valid and not reading.contact.any() else 0
         self._unread = 0 if reading.valid else self._unread + 1
@@ -66,21 +68,21 @@ class LiveFinger:
         """Take the latest frame as the reference, if the gel is at rest and unloaded."""
         image = self._still_image()
         if self.reference and not (self.profile and self.profile.reference_jpeg):
-            check_no_new_load(self.profile, self._gray(self.reference), image)
+            check_no_new_load(self.profile, self._rgb(self.reference), image)
         self.use(self._recent[-1])
 
-    def _still_image(self) -> Gray:
+    def _still_image(self) -> Pixels:
         if len(self._recent) < _STILL_FRAMES:
             raise BadReferenceError("too few images so far; check the camera")
-        earlier, image = self._gray(self._recent[0]), self._gray(self._recent[-1])
+        earlier, image = self._rgb(self._recent[0]), self._rgb(self._recent[-1])
         check_at_rest(self.profile, earlier, image)
         return image
 
     def use(self, picture: Picture) -> None:
-        image = self._gray(picture)
+        image = self._rgb(picture)
         self.converter = open_converter(self.profile, image)
         if picture.size:
-            picture = Picture(cv2.imencode(".png", image)[1].tobytes(), "png")
+            picture = Picture(cv2.imencode(".png", image[..., ::-1])[1].tobytes(), "png")
         self.reference = picture
 
     def forget_frames(self) -> None:
@@ -89,5 +91,5 @@ class LiveFinger:
         self._free = 0
         self.problem = "no image is arriving; check the camera"
 
-    def _gray(self, picture: Picture) -> Gray:
-        return luma(self._decode(picture))
+    def _rgb(self, picture: Picture) -> Pixels:
+        return to_rgb(self._decode(picture))

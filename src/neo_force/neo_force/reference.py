@@ -1,14 +1,16 @@
 """Which images may stand for the unloaded gel, and how the gel has worn between two."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neo_core.images import Gray
+from neo_core.images import to_gray
+from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
-from neo_force.converter import BadReferenceError
+from neo_force.converter import LOADED_REFERENCE, BadReferenceError
 from neo_force.elastic import ElasticConverter
-from neo_force.tracking import Motion
+from neo_force.kinds import default_converter
+from neo_force.shading.converter import ShadedConverter
 from neo_force.tracking.view import View
 
 # Mean pressure over shear modulus: 0.11 N on the nominal gel. An aged gel's dents stay below it.
@@ -16,87 +18,120 @@ _MAX_STRAIN = 0.005
 # How far the camera may settle on its mount between calibration and use.
 _MAX_SHIFT_CELLS = 0.5
 _STILL_CELLS = 0.06
+# The share of a shaded pad that a dent or a speck may seem to touch.
+_MAX_TOUCHED = 0.004
+# The light of one shaded gel changes by less than this share, where nothing touches it.
+_SAME_LIGHT = 0.05
 # A gel is worn from this share of that load in dents, of its pattern lost, or of its contrast left.
 _DENTED, _SCRATCHED, _FADED = 0.4, 0.01, 0.7
 # Cells that a gel seated anew may have moved out of view.
 _RIM = 3
 
 
-def _comparer(profile: SensorProfile | None, image: Gray) -> ElasticConverter:
-    return ElasticConverter(profile and profile.model_copy(update={"converter": None}), image)
+@dataclass(frozen=True)
+class _Change:
+    """How an image differs from an earlier one of an unloaded gel."""
+
+    problem: str
+    is_same_gel: bool
+    is_moving: bool = False
+    # Each as a share of the most that a reference may have.
+    load: float = 0.0
+    shift: float = 0.0
+    # The share of the pattern that is gone, and of its contrast that is left.
+    lost: float = 0.0
+    contrast: float = 1.0
+
+    @property
+    def is_loaded(self) -> bool:
+        return max(self.load, self.shift) > 1
 
 
-def _load(converter: ElasticConverter, motion: Motion) -> tuple[float, float]:
-    """The load and the camera's shift, each as a share of the most that a reference may have."""
-    shift = np.median(motion.flow[motion.tracked], axis=0)
+def _change(profile: SensorProfile | None, earlier: Pixels, image: Pixels) -> _Change:
+    if min(earlier.ndim, image.ndim) == 2:
+        earlier, image = to_gray(earlier), to_gray(image)
+    profile = profile and profile.model_copy(update={"converter": None})
+    converter = default_converter(profile, earlier)
+    if isinstance(converter, ShadedConverter):
+        return _change_of_shading(converter, image)
+    return _change_of_pattern(converter, to_gray(earlier), to_gray(image))
+
+
+def _change_of_shading(converter: ShadedConverter, image: Pixels) -> _Change:
+    reading, is_same_gel = converter(image), converter.change_of_light(image) < _SAME_LIGHT
+    problem = reading.problem or ("" if is_same_gel else "the gel is lit in another way")
+    load = float(reading.contact.mean()) / _MAX_TOUCHED
+    return _Change(problem, is_same_gel, is_moving=load > 0, load=load)
+
+
+def _change_of_pattern(converter: ElasticConverter, earlier: Pixels, image: Pixels) -> _Change:
+    motion, gel = converter.track(image), converter.gel
+    is_same_gel = bool(motion.tracked.sum() > motion.usable.sum() / 4)
+    if not motion.tracked.any():
+        return _Change(motion.problem, is_same_gel)
+    flow = motion.flow[motion.tracked]
+    shift = np.median(flow, axis=0)
     reading = converter.read(replace(motion, flow=motion.flow - shift))
-    gel = converter.gel
     limit = _MAX_STRAIN * gel.shear_modulus_pa * gel.view_m[0] * gel.view_m[1] * gel.gain[2]
-    return float(reading.force[..., 2].sum() / limit), float(np.hypot(*shift) / _MAX_SHIFT_CELLS)
+    inner = np.s_[_RIM:-_RIM, _RIM:-_RIM]
+    then, now = (np.linalg.norm(View(converter.profile, it).reference) for it in (earlier, image))
+    return _Change(
+        motion.problem,
+        is_same_gel,
+        is_moving=bool(np.quantile(abs(flow), 0.99) > _STILL_CELLS),
+        load=float(reading.force[..., 2].sum() / limit),
+        shift=float(np.hypot(*shift) / _MAX_SHIFT_CELLS),
+        lost=(motion.usable & ~motion.tracked)[inner].sum() / max(motion.usable[inner].sum(), 1),
+        contrast=float(now / then),
+    )
 
 
-def _is_loaded(converter: ElasticConverter, motion: Motion) -> bool:
-    return max(_load(converter, motion)) > 1
-
-
-def _is_same_gel(motion: Motion) -> bool:
-    return bool(motion.tracked.sum() > motion.usable.sum() / 4)
-
-
-def check_reference(profile: SensorProfile, image: Gray) -> None:
+def check_reference(profile: SensorProfile, image: Pixels) -> None:
     """Refuse an image that is not the profile's gel, unloaded. Light may differ."""
     if (known := profile.reference()) is None:
         return
-    converter = _comparer(profile, known)
-    motion = converter.track(image)
-    if motion.problem:
-        cause = motion.problem.split(";")[0]
+    change = _change(profile, known, image)
+    if change.problem:
+        cause = change.problem.split(";")[0]
         raise BadReferenceError(
             f"the reference does not match profile '{profile.name}' ({cause}); "
             "clear the gel and check that this is its profile, or calibrate again"
         )
-    if _is_loaded(converter, motion):
+    if change.is_loaded:
         raise BadReferenceError(
             f"the reference shows a load, against that of profile '{profile.name}'; take one with "
             "nothing on the gel, or calibrate again if the gel has changed"
         )
 
 
-def check_at_rest(profile: SensorProfile | None, earlier: Gray, image: Gray) -> None:
-    """Refuse an image unless it can be tracked, and nothing moved since the earlier one."""
+def check_at_rest(profile: SensorProfile | None, earlier: Pixels, image: Pixels) -> None:
+    """Refuse an image unless it can be read, and nothing moved since the earlier one."""
     if earlier.shape != image.shape:
         raise BadReferenceError("the camera's image size is changing")
-    motion = _comparer(profile, image).track(earlier)
-    if motion.problem:
-        raise BadReferenceError(motion.problem)
-    if np.quantile(abs(motion.flow[motion.tracked]), 0.99) > _STILL_CELLS:
-        raise BadReferenceError("the gel is moving; take everything off it")
+    change = _change(profile, image, earlier)
+    if change.problem or change.is_moving:
+        raise BadReferenceError(change.problem or "the gel is moving; take everything off it")
 
 
-def check_no_new_load(profile: SensorProfile | None, old: Gray, image: Gray) -> None:
+def check_no_new_load(profile: SensorProfile | None, old: Pixels, image: Pixels) -> None:
     """Refuse an image that shows a load which the old reference did not have."""
-    converter = _comparer(profile, old)
-    motion = converter.track(image) if old.shape == image.shape else None
-    # A pattern that is lost altogether is a new gel, and taring is how to take it on.
-    if motion and _is_same_gel(motion) and (motion.problem or _is_loaded(converter, motion)):
+    if old.shape != image.shape:
+        return
+    change = _change(profile, old, image)
+    # A gel that looks altogether different is a new one, and taring is how to take it on.
+    if change.is_same_gel and (change.problem not in ("", LOADED_REFERENCE) or change.is_loaded):
         raise BadReferenceError(
             "the gel is under load; take everything off it, or restart the node if it is dented"
         )
 
 
-def wear_since(profile: SensorProfile | None, first: Gray, image: Gray) -> list[str] | None:
+def wear_since(profile: SensorProfile | None, first: Pixels, image: Pixels) -> list[str] | None:
     """What has worn between two unloaded images, in words. None if they show two gels."""
-    if first.shape != image.shape:
+    if first.shape != image.shape or not (change := _change(profile, first, image)).is_same_gel:
         return None
-    converter = _comparer(profile, first)
-    if not _is_same_gel(motion := converter.track(image)):
-        return None
-    inner = np.s_[_RIM:-_RIM, _RIM:-_RIM]
-    lost = (motion.usable & ~motion.tracked)[inner].sum() / max(motion.usable[inner].sum(), 1)
-    then, now = (np.linalg.norm(View(profile, it).reference) for it in (first, image))
     signs = {
-        f"{lost:.0%} of its pattern is gone": lost > _SCRATCHED,
-        f"it has {now / then:.0%} of its first contrast": now < _FADED * then,
-        "it is dented": lost <= _SCRATCHED and _load(converter, motion)[0] > _DENTED,
+        f"{change.lost:.0%} of its pattern is gone": change.lost > _SCRATCHED,
+        f"it has {change.contrast:.0%} of its first contrast": change.contrast < _FADED,
+        "it is dented": change.lost <= _SCRATCHED and change.load > _DENTED,
     }
     return [text for text, is_there in signs.items() if is_there]

@@ -51,7 +51,10 @@ class Filter:
 
 
 class Layer:
-    """`shape` cells of size `cell_m` (x, y). What leaves one side comes in at the other."""
+    """`shape` cells of size `cell_m` (x, y). What leaves one side comes in at the other.
+
+    A coat of paint is stiffer than the gel, and resists waves that are shorter than about `skin_m`.
+    """
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Layer:
         thickness_m: float,
         shear_modulus_pa: float,
         poisson_ratio: float,
+        skin_m: float = 0.0,
     ) -> None:
         self.shape, self.cell_m, self.thickness_m = shape, cell_m, thickness_m
         self.x_m, self.y_m = cell_centres(shape, (shape[1] * cell_m[0], shape[0] * cell_m[1]))
@@ -67,7 +71,7 @@ class Layer:
         ky = 2 * np.pi * fft.fftfreq(shape[0], cell_m[1])[:, None]
         k = np.maximum(np.hypot(kx, ky), 1e-12)
         self._direction = kx / k, ky / k
-        m_per_n = thickness_m / (shear_modulus_pa * cell_m[0] * cell_m[1])
+        m_per_n = thickness_m / (shear_modulus_pa * cell_m[0] * cell_m[1] * np.hypot(1, k * skin_m))
         self.gains = [m_per_n * gain for gain in compliances(k * thickness_m, poisson_ratio)]
         # Metres of surface motion from newtons on each cell.
         self.displacement = Filter(self._direction, *self.gains)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from neo_core.images import Gray
+from neo_core.images import JpegDecoder, to_rgb
+from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
 from neo_force.field import Floats, Mask
 from neo_force.gel.presses import HELD_OUT, Rng, random_press
-from neo_force.gel.simulator import Contact, GelSimulator, Optics, through_jpeg
+from neo_force.gel.simulator import Contact, GelSimulator, Optics, through_jpeg, to_jpeg
 
 # Linear elasticity folds the surface over itself beyond about this much motion.
 MAX_FLOW_CELLS = 8.0
@@ -19,8 +20,8 @@ MAX_FLOW_CELLS = 8.0
 @dataclass(frozen=True)
 class Sample:
     shape: str
-    reference: Gray
-    frame: Gray
+    reference: Pixels
+    frame: Pixels
     force: Floats
     mask: Mask
 
@@ -38,10 +39,14 @@ class Camera:
         optics = Optics(rng.uniform(0.6, 1), gradient, rng.uniform(0.3, 1.2), rng.uniform(0.5, 4))
         return cls(optics, int(rng.integers(70, 96)))
 
-    def shoot(self, simulator: GelSimulator, contact: Contact | None, rng: Rng) -> Gray:
+    def shoot(self, simulator: GelSimulator, contact: Contact | None, rng: Rng) -> Pixels:
+        """RGB of a shaded gel, and grey of any other."""
         x, y = self.optics.gradient + rng.uniform(-0.03, 0.03, 2)
         brightness = self.optics.brightness * rng.uniform(0.94, 1.06)
         drifted = replace(self.optics, brightness=brightness, gradient=(x, y))
+        if simulator.is_shaded:
+            jpeg = to_jpeg(simulator.render(contact, drifted), self.jpeg_quality)
+            return to_rgb(JpegDecoder()(jpeg))
         return through_jpeg(simulator.render_gray(contact, drifted), self.jpeg_quality)
 
 

@@ -16,12 +16,16 @@ from neo_force.field import Floats, Mask, lattice, pixel_grid, pixel_scaling
 from neo_force.gel import patterns
 from neo_force.gel.contact import Press, solve
 from neo_force.gel.layer import Layer
+from neo_force.gel.lights import Lights
 
 Bgr = NDArray[np.uint8]
 
 # The gel reaches this many thicknesses beyond the view, by when a load has all but faded.
 _MARGIN = 2.5
 _PATTERN_MARGIN_PX = 64
+_DOTS_ACROSS = 10
+# The light that a shaded gel's paint gives back, and the gain of its camera.
+_PAINT, _SHADED_GAIN = 0.65, 1.6
 TINT_BGR = np.array([[0.92], [1.0], [1.04]], np.float32)
 
 
@@ -59,7 +63,10 @@ class Optics:
 
 
 class GelSimulator:
-    """`seed` picks the unit's speckle. Contact is solved on `refine`² parts of each cell."""
+    """`seed` picks the unit's speckle. Contact is solved on `refine`² parts of each cell.
+
+    The profile's `kind` says what is drawn. Without one it is speckle, or dots of a given pitch.
+    """
 
     def __init__(
         self,
@@ -72,7 +79,10 @@ class GelSimulator:
             raise NeoError(f"profile '{profile.name}' has no `gel` to simulate; try 'nominal'")
         self.profile, self.gel, self.refine = profile, profile.gel, refine
         self.shape = lattice(*profile.view_px)
+        if profile.kind in ("dots", "shaded_dots"):
+            marker_pitch_px = marker_pitch_px or max(profile.view_px) / _DOTS_ACROSS
         self._seed, self._marker_pitch_px = seed, marker_pitch_px
+        self.is_shaded = profile.kind in ("shaded", "shaded_dots")
         self._rng = np.random.default_rng([seed, 1])
         rows, cols = (refine * n for n in self.shape)
         cell_m = self.gel.view_m[0] / cols, self.gel.view_m[1] / rows
@@ -89,6 +99,8 @@ class GelSimulator:
         width, height = (side + 2 * _PATTERN_MARGIN_PX for side in self.profile.view_px)
         if self._marker_pitch_px:
             return patterns.markers((height, width), self._marker_pitch_px)
+        if self.is_shaded:
+            return np.full((height, width), _PAINT, np.float32)
         return patterns.speckle((height, width), np.random.default_rng([self._seed, 0]))
 
     def press(self, press: Press) -> Contact:
@@ -108,17 +120,53 @@ class GelSimulator:
 
     def render(self, contact: Contact | None = None, optics: Optics | None = None) -> Bgr:
         """The camera's image, with fresh noise. With no contact, the unloaded gel."""
+        if self.is_shaded:
+            shaded = self._print(contact)[..., None] * self._shading(contact)[..., ::-1]
+            return self._shot(shaded, optics or Optics())
         return cast(Bgr, cv2.transform(self.render_gray(contact, optics), TINT_BGR))
 
     def render_gray(self, contact: Contact | None = None, optics: Optics | None = None) -> Gray:
-        optics = optics or Optics()
-        image: NDArray[Any] = cv2.remap(
-            self.pattern, self._sources(contact), None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT
+        if self.is_shaded:
+            return cast(Gray, cv2.cvtColor(self.render(contact, optics), cv2.COLOR_BGR2GRAY))
+        return self._shot(self._print(contact), optics or Optics())
+
+    def depth_m(self, contact: Contact) -> Floats:
+        """How far each cell is pushed in: (rows, cols)."""
+        return self._on_lattice(contact.displacement_m[2][self.view])
+
+    def _print(self, contact: Contact | None) -> Floats:
+        places = self._sources(contact)
+        return cast(
+            Floats,
+            cv2.remap(self.pattern, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT),
         )
+
+    @cached_property
+    def _lights(self) -> Lights:
+        return Lights(self.profile.view_px[::-1])
+
+    def _shading(self, contact: Contact | None) -> Floats:
+        """The RGB light at each camera pixel."""
+        profile, depth_px = self.profile, None
+        if contact is not None:
+            seen = contact.displacement_m[2][self.view] * (profile.view_px[0] / self.gel.view_m[0])
+            depth_px = cast(
+                Floats, cv2.resize(seen, profile.view_px, interpolation=cv2.INTER_CUBIC)
+            )
+        to_camera = np.linalg.inv(profile.homography or np.eye(3))
+        light = self._lights(depth_px) * _SHADED_GAIN
+        return cast(
+            Floats,
+            cv2.warpPerspective(
+                light, to_camera, profile.image_px, borderMode=cv2.BORDER_REPLICATE
+            ),
+        )
+
+    def _shot(self, image: NDArray[Any], optics: Optics) -> NDArray[np.uint8]:
         if optics.blur_px:
             image = cv2.GaussianBlur(image, (0, 0), optics.blur_px)
         for share in optics.light(self.profile.image_px):
-            image *= share
+            image *= share[..., None] if image.ndim == 3 else share
         # Drawing new noise would cost more than all the rest, so a frame takes a window of a store.
         noise = noise_store()
         start = self._rng.integers(noise.size - image.size) if image.size < noise.size else 0

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -17,27 +18,33 @@ from neo_core.sensor import Network, SensorProfile
 from neo_force.converter import open_converter
 from neo_force.gel.samples import samples
 from neo_force.scoring import score
-from neo_learn.converter.examples import VIEWS_PER_PRESS, press_examples
-from neo_learn.converter.network import to_onnx
+from neo_learn.converter.examples import press_examples
+from neo_learn.converter.network import ForceUNet, ShadingUNet, to_onnx
 from neo_learn.converter.training import BATCH, Tensors, train
 from neo_learn.googlenet import command as googlenet
+from neo_learn.shading import training as shading
 
 _MAX_PRESSES = 20_000
+# The presses and steps that made the shipped weights.
+_SIZES = {"neo": (2000, 26_000), "googlenet": (2000, 26_000), "shading": (3000, 44_000)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="WEIGHTS")
-    parser.add_argument("--model", choices=("neo", "googlenet"), default="neo")
+    parser.add_argument(
+        "--model",
+        choices=("neo", "shading", "googlenet"),
+        default="neo",
+        help="neo reads patterned gels, and shading reads shaded ones",
+    )
     parser.add_argument(
         "--sensor", default="nominal", metavar="PROFILE", help="the gel to simulate"
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=1, help="the weights depend on this too")
-    ours = parser.add_argument_group("--model neo")
-    ours.add_argument(
-        "--presses", type=int, default=2000, help=f"each gives {VIEWS_PER_PRESS} frames"
-    )
-    ours.add_argument("--steps", type=int, default=26_000, help=f"of {BATCH} frames each")
+    ours = parser.add_argument_group("--model neo and --model shading")
+    ours.add_argument("--presses", type=int, help="to solve; each gives many frames")
+    ours.add_argument("--steps", type=int, help=f"of {BATCH} frames each")
     ours.add_argument(
         "--held-out", type=int, default=100, help="frames of other shapes to score on"
     )
@@ -45,6 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    presses, steps = _SIZES[args.model]
+    args.presses = presses if args.presses is None else args.presses
+    args.steps = steps if args.steps is None else args.steps
     if min(args.presses, args.steps, args.held_out, args.threads, args.seed + 1) < 1:
         raise NeoError(
             "--presses, --steps, --held-out and --threads must be positive, --seed 0 or more"
@@ -66,17 +76,23 @@ def _train_ours(args: argparse.Namespace) -> Outcome:
     profile, start_s = SensorProfile.load(args.sensor), time.process_time()
     # The simulated units have patterns of their own.
     profile = profile.model_copy(update={"reference_jpeg": None, "converter": None})
-    presses = progress(range(args.presses), "Simulating")
-    data = Tensors.of(e for index in presses for e in press_examples(profile, args.seed, index))
+    networks: Iterator[ForceUNet | ShadingUNet]
+    if args.model == "shading":
+        profile = profile.model_copy(update={"kind": "shaded_dots"})
+        networks = shading.train(args.presses, args.steps, args.seed)
+    else:
+        presses = progress(range(args.presses), "Simulating")
+        data = Tensors.of(e for index in presses for e in press_examples(profile, args.seed, index))
+        networks = train(data, args.steps, args.seed)
     # Only a finished run replaces the weights that may be there already.
     partial_out = args.out.with_name(f"{args.out.name}.partial")
-    for network in train(data, args.steps, args.seed):
+    for network in networks:
         write_atomically(partial_out, to_onnx(network))
     partial_out.replace(args.out)
     cpu_s = time.process_time() - start_s
     trained = profile.model_copy(update={"converter": Network(kind="neo", weights=args.out)})
     unseen = progress(samples(profile, args.held_out, args.seed), "Scoring", args.held_out)
     result = score(unseen, partial(open_converter, trained))
-    lines = [f"{args.out}: {len(data.scales)} simulated frames, {cpu_s:.0f} s of CPU. Held out:"]
+    lines = [f"{args.out}: {args.presses} simulated presses, {cpu_s:.0f} s of CPU. Held out:"]
     lines += [f"  {name:<18}{value:.3g}" for name, value in asdict(result).items()]
     return Outcome("\n".join(lines), {"out": args.out, "cpu_s": cpu_s, "held_out": asdict(result)})

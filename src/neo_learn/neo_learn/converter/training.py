@@ -1,7 +1,6 @@
-"""Fitting the network to examples."""
+"""What the network for patterned gels is trained on, and what it is trained for."""
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from neo_core.command import progress
 from neo_force.features import MIRROR_X, MIRROR_Y, MOTION_CHANNELS, Geometry, cell_area_m2, features
-from neo_force.network import padded
+from neo_force.runtime import padded
 from neo_learn.converter.examples import Example
+from neo_learn.converter.fitting import fit
 from neo_learn.converter.network import ForceUNet
 
 BATCH = 16
 # So many examples of each batch are played backward, as if the reference had held the load.
 _RELEASED = 1
-_RATE = 0.01
-_CHECKPOINT_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -78,58 +75,17 @@ def loss(outputs: Tensor, targets: Tensor, scales: Tensor) -> Tensor:
     return 1.3 * cells + 0.7 * net + 0.6 * contact
 
 
-class _Muon(torch.optim.Optimizer):
-    """Momentum with each kernel's update made orthogonal, which learns in far fewer steps."""
-
-    def __init__(self, kernels: list[Tensor], lr: float) -> None:
-        super().__init__(kernels, {"lr": lr})
-
-    @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for kernel in group["params"]:
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            update = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.08), 0.92).flatten(1)
-            update /= update.norm() + 1e-12
-            for _ in range(5):
-                gram = update @ update.T
-                update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
-            kernel.mul_(1 - 0.02 * group["lr"]).sub_(update.view(kernel.shape), alpha=group["lr"])
-
-
-def _batch_loss(network: ForceUNet, inputs: Tensor, targets: Tensor, scales: Tensor) -> Tensor:
-    device = inputs.device.type
-    # Elsewhere bfloat16 is emulated, and slower than float32.
-    half = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    with torch.autocast(device, torch.bfloat16, enabled=half):
-        outputs, released = network(inputs.contiguous(memory_format=torch.channels_last))
+def _batch_loss(outputs: tuple[Tensor, Tensor], targets: Tensor, scales: Tensor) -> Tensor:
+    field, released = outputs
     rows, cols = targets.shape[2:]
-    forward = outputs[_RELEASED:, :, :rows, :cols].contiguous()
+    forward = field[_RELEASED:, :, :rows, :cols].contiguous()
     loaded = targets[:, 3].flatten(1).any(1)
-    backward = (torch.arange(BATCH, device=device) < _RELEASED) & loaded
+    backward = (torch.arange(BATCH, device=field.device) < _RELEASED) & loaded
     spotting = functional.binary_cross_entropy_with_logits(released, backward.float())
     return loss(forward, targets[_RELEASED:], scales[_RELEASED:]) + 0.1 * spotting
 
 
 def train(data: Tensors, steps: int, seed: int) -> Iterator[ForceUNet]:
-    """Copies of the network along the way, so that a run which is cut short leaves one."""
     torch.manual_seed(seed)
     rng = np.random.default_rng([seed, 2])
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = ForceUNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    kernels = [p for p in network.parameters() if p.ndim == 4 and len(p) > 4]
-    others = [p for p in network.parameters() if p.ndim < 4 or len(p) <= 4]
-    optimizers = _Muon(kernels, _RATE), torch.optim.Adam(others, _RATE / 2, fused=True)
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(o, lambda n: min((n + 1) / 30, 1, 1.3 * (1 - n / steps)))
-        for o in optimizers
-    ]
-    for step in progress(range(1, steps + 1), "Training"):
-        network.zero_grad()
-        _batch_loss(network, *(part.to(device) for part in data.batch(rng))).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        for optimizer, schedule in zip(optimizers, schedules, strict=True):
-            optimizer.step()
-            schedule.step()
-        if step % _CHECKPOINT_STEPS == 0 or step == steps:
-            yield deepcopy(network)
+    return fit(ForceUNet(), lambda: data.batch(rng), _batch_loss, steps)

@@ -1,0 +1,73 @@
+"""Telling the kind of a gel from its unloaded image, and choosing the converter for it."""
+
+import cv2
+import numpy as np
+
+from neo_core.images import to_gray
+from neo_core.pixels import Pixels
+from neo_core.sensor import GelKind, SensorProfile
+from neo_force.converter import BadReferenceError, check_size
+from neo_force.elastic import ElasticConverter
+from neo_force.field import Mask
+from neo_force.rectify import Rectifier
+from neo_force.shading.converter import ShadedConverter
+from neo_force.shading.pad import find_pad
+from neo_force.tracking.markers import has_dots
+
+_PX_PER_CELL = 4
+# Coloured lamps change some colour's share of the light by more than this across the pad.
+_COLOURED = 0.04
+# The median contrast of fine detail, from which there is a pattern to follow.
+_PATTERNED = 0.012
+# A plain gel has less contrast of fine detail than this, on three quarters of its pad.
+_SMOOTH = 0.055
+_DARKEST, _BRIGHTEST = 20, 250
+
+
+def default_converter(
+    profile: SensorProfile | None, reference: Pixels
+) -> ElasticConverter | ShadedConverter:
+    kind = kind_of(profile, reference)
+    if kind in ("shaded", "shaded_dots"):
+        return ShadedConverter(profile, reference, kind)
+    return ElasticConverter(profile, to_gray(reference))
+
+
+def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:
+    """The profile's kind, or the one that the image shows. Refuses an image that shows no gel."""
+    if profile and profile.kind:
+        return profile.kind
+    check_size(profile, reference)
+    rectify = Rectifier(profile, reference, _PX_PER_CELL)
+    view = rectify(reference)
+    rgb, gray = np.dstack([view] * 3) if view.ndim == 2 else view, to_gray(view)
+    pad = find_pad(rgb, rectify.inside)
+    coloured = _colour_spread(rgb, pad) > _COLOURED
+    if has_dots(gray):
+        return "shaded_dots" if coloured else "dots"
+    light = gray.astype(np.float32) + 8
+    fine, coarse = (cv2.GaussianBlur(light, (0, 0), sigma) for sigma in (0.7, 3))
+    detail = np.abs(np.divide(fine, coarse) - 1)[pad]
+    # Whatever has a calibrated `gel` and names no kind was calibrated by following its pattern.
+    if not coloured and (np.median(detail) > _PATTERNED or (profile and profile.gel)):
+        return "speckle"
+    _check_is_plain_gel(rgb.max(2)[pad], detail)
+    return "shaded"
+
+
+def _colour_spread(rgb: Pixels, pad: Mask) -> float:
+    smooth = cv2.medianBlur(np.ascontiguousarray(rgb[::2, ::2]), 5)[::2, ::2][pad[::4, ::4]] + 8.0
+    low, high = np.quantile(smooth / smooth.sum(1, keepdims=True), [0.15, 0.85], axis=0)
+    return float((high - low).max())
+
+
+def _check_is_plain_gel(levels: Pixels, detail: np.ndarray) -> None:
+    faults = {
+        "it is black; check the sensor's lights": np.median(levels) < _DARKEST,
+        "it is saturated; lower the exposure": np.median(levels) > _BRIGHTEST,
+        "it has no pattern and no shading; check the camera": np.ptp(levels) < 4,
+        "it has sharp detail but no dots; check that this is the sensor's camera, or give the "
+        "profile a `kind`": np.quantile(detail, 0.75) > _SMOOTH,
+    }
+    if fault := next((text for text, found in faults.items() if found), None):
+        raise BadReferenceError(f"the reference shows no gel that Neo can read: {fault}")

@@ -1,0 +1,120 @@
+"""The converter for shaded gels: depth and pressure from their shading, shear from their dots."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+
+from neo_core.images import to_gray
+from neo_core.pixels import Pixels
+from neo_core.sensor import GelKind, Network, SensorProfile
+from neo_force.converter import LOADED_REFERENCE, OTHER_SIZE, Converter, Reading, weights_digest
+from neo_force.dot_shear import DotShear
+from neo_force.features import cell_area_m2
+from neo_force.field import Floats, Mask, view_size
+from neo_force.nominal import gel_of
+from neo_force.rectify import Rectifier
+from neo_force.runtime import WEIGHTS, Runtime
+from neo_force.seams import SeamCheck
+from neo_force.shading import features
+from neo_force.shading.pad import find_pad
+from neo_force.tracking.view import CLIPPED
+
+SHIPPED_WEIGHTS = WEIGHTS / "shading.onnx"
+# Raise this when a change to the features or to the shear changes the fields.
+_REVISION = 1
+# A patch counts only if the network is this sure of some cell in it, which noise never makes it.
+_SURE_LOGIT = 2.0
+# The reference was loaded if it touched this many cells that are now free.
+_RELEASED_CELLS = 12
+# A real press may black out or saturate a little. Beyond this share of the pad, the camera did.
+_MAX_CLIPPED = 0.04
+
+
+class ShadedConverter(Converter):
+    def __init__(self, profile: SensorProfile | None, reference: Pixels, kind: GelKind) -> None:
+        super().__init__(profile, reference)
+        self.kind = kind
+        if profile and not profile.kind:
+            # A calibration that names no kind was fitted to the motion of a pattern, not to this.
+            self.unit = "relative"
+        network = (profile and profile.converter) or Network(kind="neo", weights=SHIPPED_WEIGHTS)
+        self.identifier = f"neo-shading-{_REVISION}-{weights_digest(network)[:12]}"
+        self._run = Runtime(network.weights, features.CHANNELS, features.PX_PER_CELL)
+        self._grey = reference.ndim == 2
+        self._rectify = Rectifier(profile, reference, features.PX_PER_CELL)
+        working = self._working(reference)
+        pad = find_pad(working, self._rectify.inside)
+        self._features = features.Features(working, pad)
+        self._well_lit = pad & ~_clipped(working, margin=10)
+        # Any load bends the pad's rim, which then shines as if it were touched.
+        inner = cv2.erode(pad.view(np.uint8), np.ones((7, 7)))
+        self._usable: Mask = cv2.resize(inner * 255, self.shape[::-1]) > 250
+        self._seams = SeamCheck(to_gray(reference))
+        self._shear = DotShear(profile, to_gray(reference)) if self.measures_shear else None
+        gel = gel_of(profile, self.shape)
+        self._newtons = gel.youngs_modulus_pa * cell_area_m2(gel, self.shape) * gel.gain[2]
+        self._cell = view_size(profile, self.shape)[0] / self.shape[1]
+
+    def __call__(self, frame: Pixels) -> Reading:
+        if frame.shape[1::-1] != self.image_px:
+            return Reading.invalid(self.shape, OTHER_SIZE)
+        if frame.ndim == 2 and not self._grey:
+            return Reading.invalid(self.shape, "the frame is grey, but the reference is in colour")
+        gray = to_gray(frame)
+        working = self._working(gray if self._grey else frame)
+        if problem := self._seams(gray) or self._clipping(working):
+            return Reading.invalid(self.shape, problem)
+        depth, pressure, released = self._shape_of(working)
+        if np.count_nonzero(released) >= _RELEASED_CELLS:
+            return Reading.invalid(self.shape, LOADED_REFERENCE)
+        force = np.zeros((*self.shape, 3), np.float32)
+        force[..., 2] = pressure
+        if self._shear:
+            force[..., :2], problem = self._shear(gray, pressure, depth)
+            if problem:
+                return Reading.invalid(self.shape, problem)
+        return Reading(force, pressure > 0, self._usable, depth=depth * self._cell)
+
+    def change_of_light(self, frame: Pixels) -> float:
+        """How much the least changed part of the pad differs from the reference, as a share."""
+        return features.least_change(self._features(self._working(frame)))
+
+    def _working(self, image: Pixels) -> Pixels:
+        small = self._rectify(image)
+        return cast(Pixels, cv2.merge([small] * 3)) if small.ndim == 2 else small
+
+    def _clipping(self, working: Pixels) -> str:
+        clipped = np.count_nonzero(_clipped(working) & self._well_lit)
+        return CLIPPED if clipped > _MAX_CLIPPED * np.count_nonzero(self._well_lit) else ""
+
+    def _shape_of(self, working: Pixels) -> tuple[Floats, Floats, Mask]:
+        """Depth in cells, pressure in newtons, and the cells that only the reference touched."""
+        planes = self._features(working)
+        nothing = np.zeros(self.shape, np.float32)
+        if not features.shows_change(planes):
+            return nothing, nothing, nothing > 0
+        rows, cols = self.shape
+        depth, pressure, now, before = self._run(planes)[0][:, :rows, :cols]
+        contact = self._patches(now) & (pressure > 0)
+        released = self._patches(before) & ~contact
+        if not contact.any():
+            return nothing, nothing, released
+        depth = np.maximum(depth, 0) * self._usable * features.DEPTH_UNIT
+        return depth, pressure * contact * (features.PRESSURE_UNIT * self._newtons), released
+
+    def _patches(self, logits: Floats) -> Mask:
+        """The cells with a positive logit, in patches that hold a sure one."""
+        likely = (logits > 0) & self._usable
+        sure = (logits > _SURE_LOGIT) & likely
+        if not sure.any():
+            return sure
+        count, labels = cv2.connectedComponents(likely.view(np.uint8))
+        return np.take(np.bincount(labels[sure], minlength=count) > 0, np.asarray(labels, int))
+
+
+def _clipped(working: Pixels, margin: int = 0) -> Mask:
+    """The pixels that are black or white in all three colours."""
+    black = cv2.inRange(working, (0,) * 3, (3 + margin,) * 3)
+    white = cv2.inRange(working, (250 - 3 * margin,) * 3, (255,) * 3)
+    return cv2.bitwise_or(black, white) > 0

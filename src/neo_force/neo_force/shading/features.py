@@ -1,0 +1,60 @@
+"""What the shading network sees: how the light has changed, and what it was before."""
+
+import cv2
+import numpy as np
+
+from neo_core.pixels import Pixels
+from neo_force.field import Floats, Mask
+
+# The working image has this many pixels along each side of a cell.
+PX_PER_CELL = 2
+# The change of each colour, each colour of the reference, the frame's brightness, and the pad.
+CHANNELS = 8
+# The network gives depth in cells and pressure in Young's moduli, each divided by this.
+DEPTH_UNIT, PRESSURE_UNIT = 2.0, 0.2
+
+# As a share of the pad's mean level. It keeps the noise of dark pixels from passing for a change.
+_FLOOR = 0.12
+_STRETCH, _CHANGED = 16, 0.04
+_SAMPLED = np.s_[2::5, 2::5]
+
+
+class Features:
+    """For RGB working images of the gel whose unloaded image is given."""
+
+    def __init__(self, reference: Pixels, pad: Mask) -> None:
+        self._pad, self._sampled_pad = pad.astype(np.float32), pad[_SAMPLED]
+        self._samples = self._sample(reference)
+        self._level = float(self._samples.mean())
+        self._reference = np.log(_planes(reference) / self._level + _FLOOR)
+
+    def __call__(self, frame: Pixels) -> Floats:
+        """(CHANNELS, rows, cols), all zero outside the pad."""
+        # Many of these cameras set their own exposure and white balance.
+        exposure = np.median(self._sample(frame) / self._samples, axis=0)
+        light = _planes(frame)
+        light /= (exposure * self._level)[:, None, None]
+        light += _FLOOR
+        np.log(light, out=light)
+        out = np.empty((CHANNELS, *self._pad.shape), np.float32)
+        np.arcsinh(_STRETCH * (light - self._reference), out=out[:3])
+        out[3:6], out[6], out[7] = 2 * self._reference, light.sum(0) * (2 / 3), 1
+        out *= self._pad
+        return out
+
+    def _sample(self, image: Pixels) -> Floats:
+        return image[_SAMPLED][self._sampled_pad].astype(np.float32) + 1
+
+
+def shows_change(features: Floats) -> bool:
+    """False if the light has changed less than by the lightest press that was trained on."""
+    return bool(np.count_nonzero(abs(features[:3]) > np.arcsinh(_STRETCH * _CHANGED)) >= 6)
+
+
+def least_change(features: Floats) -> float:
+    """The share by which the light has changed at most, on the quietest fifth of the pad."""
+    return float(np.sinh(np.quantile(abs(features[:3]).max(0)[features[7] > 0], 0.2)) / _STRETCH)
+
+
+def _planes(image: Pixels) -> Floats:
+    return np.array(cv2.split(image), np.float32)

@@ -1,0 +1,70 @@
+"""The loop that trains a converter's network."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from neo_core.command import progress
+from neo_learn.converter.network import UNet
+
+Net = TypeVar("Net", bound=UNet)
+
+_RATE = 0.01
+_CHECKPOINT_STEPS = 2000
+
+
+class _Muon(torch.optim.Optimizer):
+    """Momentum with each kernel's update made orthogonal, which learns in far fewer steps."""
+
+    def __init__(self, kernels: list[Tensor], lr: float) -> None:
+        super().__init__(kernels, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for kernel in group["params"]:
+            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
+            update = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.08), 0.92).flatten(1)
+            update /= update.norm() + 1e-12
+            for _ in range(5):
+                gram = update @ update.T
+                update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
+            kernel.mul_(1 - 0.02 * group["lr"]).sub_(update.view(kernel.shape), alpha=group["lr"])
+
+
+def fit(
+    network: Net,
+    next_batch: Callable[[], tuple[Tensor, ...]],
+    loss: Callable[..., Tensor],
+    steps: int,
+) -> Iterator[Net]:
+    """Copies of the network along the way, so that a run which is cut short leaves one.
+
+    A batch begins with the network's input. `loss` takes the network's output, then the rest.
+    """
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    # Elsewhere bfloat16 is emulated, and slower than float32.
+    half = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    kernels: list[Tensor] = [p for p in network.parameters() if p.ndim == 4 and len(p) > 4]
+    others = [p for p in network.parameters() if p.ndim < 4 or len(p) <= 4]
+    optimizers = _Muon(kernels, _RATE), torch.optim.Adam(others, _RATE / 2, fused=True)
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(o, lambda n: min((n + 1) / 30, 1, 1.3 * (1 - n / steps)))
+        for o in optimizers
+    ]
+    for step in progress(range(1, steps + 1), "Training"):
+        network.zero_grad()
+        inputs, *truth = (part.to(device) for part in next_batch())
+        with torch.autocast(device, torch.bfloat16, enabled=half):
+            outputs = network(inputs.contiguous(memory_format=torch.channels_last))
+        loss(outputs, *truth).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        for optimizer, schedule in zip(optimizers, schedules, strict=True):
+            optimizer.step()
+            schedule.step()
+        if step % _CHECKPOINT_STEPS == 0 or step == steps:
+            yield deepcopy(network)
