@@ -122,6 +122,9 @@ def test_the_overlay_follows_a_resized_image():
     picture = draw_field(image, press(pressure_pa=20e3), SCALE, NOMINAL)[:720]
     rows, cols = np.nonzero((picture != image).any(axis=2))
     assert (rows.max(), cols.min()) == pytest.approx((2 * 176, 2 * 320), abs=6)
+    outline = picture[..., 0].astype(int) - picture[..., 2] > 100
+    assert np.nonzero(outline)[1].min() == pytest.approx(cols.min(), abs=2)
+    assert outline.sum() < 0.1 * len(rows)
 
 
 def test_a_long_caption_is_not_cut_off():

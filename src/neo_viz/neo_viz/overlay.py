@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neo_core.sensor import SensorProfile
 from neo_force.field import Floats, pixel_scaling
 from neo_force.scale import LEVELS, Scale, levels
-from neo_viz.shapes import PALETTE_RGB, WHITE, arrows
+from neo_viz.shapes import PALETTE_RGB, WHITE, YELLOW, arrows
 
 Pixels = NDArray[Any]
 T = TypeVar("T")
@@ -39,6 +39,9 @@ def draw_field(rgb: Pixels, force: Floats, scale: Scale, profile: SensorProfile 
     touched = cv2.warpPerspective((pressure > 0).astype(np.uint8), to_image, (width, height))
     picture = rgb.copy()
     cv2.copyTo(cv2.addWeighted(rgb, 1 - _TINT, tint, _TINT, 0), touched, picture)
+    # A gel that is lit in colour has the tint's own colours, so the contact also gets an outline.
+    outlines = cv2.findContours(touched, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    cv2.drawContours(picture, outlines, -1, _COLOURS[YELLOW].tolist(), 1, cv2.LINE_AA)
     tails_m, vectors_m = (np.c_[xy, np.zeros(len(xy))] for xy in scale.shear_arrows(force))
     ends_m = arrows(tails_m, vectors_m, np.array([0.0, 0, 1])).reshape(-1, 2, 3)[..., :2]
     if len(ends_m):
