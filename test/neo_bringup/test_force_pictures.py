@@ -21,7 +21,7 @@ from neo_force.gel.simulator import to_jpeg
 from neo_tactile import uvc
 from support.browser import CHROMIUM, chromium
 from support.gel import ball, unit
-from support.video_kernel import DIGIT_NAME, MINI_NAME, Kernel, mini_frame
+from support.video_kernel import DIGIT_NAME, MINI_NAME, Kernel, mini_frame, yuyv
 
 needs_browser = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 # Where the ball presses, in pixels of the nominal sensor.
@@ -236,6 +236,23 @@ def test_a_mini_is_found_and_set_up_with_no_arguments(kernel, public_data, tmp_p
         assert (found["unit"], found["length_unit"]) == ("relative", "m")
         assert found["contact"].shape[1:] == (60, 80)
         assert found["contact"].any((1, 2)).tolist()[-2:] == [False, True]
+
+
+def test_a_digits_press_is_found_where_its_own_library_shows_it(kernel, public_data, tmp_path):
+    images = [cv2.imread(path) for path in sorted(public_data.glob("tactile/real/digit_ball/*"))]
+    free, pressed = np.median(images, axis=0), images[7]
+    kernel.be_digit()
+    kernel.plug(0, "1-2", name=DIGIT_NAME)
+    play(kernel, [yuyv(np.rot90(image, -1)) for image in [free] * 12 + [pressed] * 2])
+    run("1-2", "--out", tmp_path / "f.npz", "--video", tmp_path / "v.mp4")
+    change = cv2.blur(abs(pressed - free).sum(axis=2), (41, 41))
+    with np.load(tmp_path / "f.npz") as found:
+        assert (found["kind"], found["contact"][0].any()) == ("shaded", False)
+        deepest = np.unravel_index(found["depth"][-1].argmax(), (80, 60))
+    assert 4 * np.array(deepest) == pytest.approx(
+        np.unravel_index(change.argmax(), (320, 240)), abs=25
+    )
+    assert pictures(tmp_path / "v.mp4")[0].shape[2] == 480
 
 
 @pytest.mark.parametrize(

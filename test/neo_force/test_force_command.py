@@ -9,7 +9,10 @@ import pytest
 import yaml
 
 from neo_bringup.cli import main
+from neo_data.fields import FieldFile
+from neo_data.layout import Layout
 from neo_force.gel.simulator import to_jpeg
+from support.foreign import open_neo_data
 from support.gel import NOMINAL, ball, net_error, unit
 
 SHARES = (0, 0.5, 1, 1, 0)
@@ -55,12 +58,27 @@ def test_without_a_profile_nothing_says_newtons(frames, capsys):
     assert "newton" not in capsys.readouterr().out
 
 
+def test_it_says_when_nothing_vouches_for_the_first_frame(frames, capsys):
+    for options in ((), ("--reference", frames / "0.jpg")):
+        force(frames, *options)
+        assert ("first frame counts as no force" in capsys.readouterr().out) == (not options)
+
+
 def test_the_scale_alone_gives_metres_but_no_newtons(frames):
     plain, scaled = force(frames), force(frames, "--pixel-mm", 28 / 640)
     assert (plain["length_unit"], scaled["length_unit"]) == ("relative", "m")
     assert (scaled["unit"], "wrench" in scaled) == ("relative", False)
     assert scaled["centre"][2] == pytest.approx((0.004, 0.002), abs=5e-4)
     assert plain["centre"][2] == pytest.approx((4 / 28, 2 / 28), abs=0.02)
+
+
+def test_a_dataset_takes_the_scale_too(tmp_path):
+    image = unit().render()
+    root = open_neo_data(tmp_path / "dataset", (2,), (640, 360), lambda *_: image)
+    assert main(["force", str(root), "--pixel-mm", "0.05", "--jobs", "1"]) == 0
+    layout = Layout(root)
+    stored = FieldFile(layout.force(next(iter(layout.force_units())), 0)).about["profile"]
+    assert (stored["pixel_m"], stored["image_px"]) == (pytest.approx(5e-5), [640, 360])
 
 
 def test_a_speckled_gel_gives_shear_and_no_depth(frames):
@@ -138,6 +156,20 @@ def test_bad_input_gets_one_line(frames, monkeypatch, capsys, arguments, cause):
     assert main(["force", *arguments.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_a_plain_gel_gives_depth_and_no_slip(public_data, tmp_path):
+    source = public_data / "tactile/real/mini_plain_objects"
+    (frames := tmp_path / "frames").mkdir()
+    (frames / "0.jpg").symlink_to(source / "background.jpg")
+    (frames / "1.jpg").symlink_to(source / "bead.jpg")
+    (frames / "2.jpg").write_bytes(b"")
+    found = force(frames, "--sensor", "gelsight_mini")
+    assert (found["kind"], found["measures_shear"], found["length_unit"]) == ("shaded", False, "m")
+    assert np.isnan([found["slip"], found["torsion"]]).all()
+    assert found["depth"].shape == found["contact"].shape == (3, 60, 80)
+    free_mm, bead_mm, unread_mm = 1e3 * found["depth"].max((1, 2))
+    assert (free_mm < 0.05, 0.1 < bead_mm < 2, unread_mm) == (True, True, 0)
 
 
 def test_a_real_sensor_is_quiet_at_rest_and_follows_the_logged_force(public_data, tmp_path):

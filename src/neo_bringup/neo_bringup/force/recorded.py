@@ -10,7 +10,7 @@ from threading import Event
 
 from neo_bringup.force.drawing import Painter
 from neo_core.command import Outcome, ended_as_by_ctrl_c, stderr
-from neo_force.commands.force import Clip, store
+from neo_force.commands.force import Clip
 from neo_force.converter import Reading
 from neo_viz.film import Film
 
@@ -22,7 +22,7 @@ def run(args: Namespace) -> Outcome:
     with ended_as_by_ctrl_c(), ExitStack() as resources:
         video = args.video or Path(resources.enter_context(TemporaryDirectory())) / "force.mp4"
         filmed = _filmed(clip, args.zoom, Film(video, resources))
-        outcome = store(args, clip.info, filmed, len(clip.frames))
+        outcome = clip.store(args, filmed)
         if args.video:
             text = f"{outcome.text}\n{video}: the fields over their images"
             outcome = replace(outcome, text=text, data=outcome.data | {"video": video})

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -75,13 +76,21 @@ class Clip:
         except BadReferenceError as error:
             raise NeoError(f"{error}, and give it with --reference") from None
 
+    def store(self, args: argparse.Namespace, fields: Iterable[Reading]) -> Outcome:
+        """`fields` are its readings, perhaps after they have been drawn."""
+        outcome = _store(args, self.info, fields, len(self.frames))
+        if args.reference or (self.profile and self.profile.reference_jpeg):
+            return outcome
+        doubt = "The first frame counts as no force; if the gel was loaded then, give --reference"
+        return replace(outcome, text=f"{outcome.text}\n{doubt}")
+
     def _first_size(self) -> tuple[int, int]:
         if (size := first_size(self.frames)) is None:
             raise NeoError(f"{self.frames.source}: holds no whole image; copy it again")
         return size
 
 
-def store(
+def _store(
     args: argparse.Namespace, info: FieldInfo, fields: Iterable[Reading], count: int
 ) -> Outcome:
     """Go through a file's `count` readings, and write them to `--out` if that is given."""
@@ -103,9 +112,9 @@ def run(args: argparse.Namespace) -> Outcome:
     check_output("--out", args.out, ".npz", args.frames)
     if not args.taxels:
         clip = Clip(args)
-        return store(args, clip.info, clip.readings(), len(clip.frames))
+        return clip.store(args, clip.readings())
     if args.reference or args.pixel_mm is not None:
         raise NeoError("taxels have no image; leave out --reference and --pixel-mm")
     converter = TaxelConverter(TaxelLayout.load(args.taxels))
     values = converter.read(args.frames)
-    return store(args, FieldInfo.of_taxels(converter), converter.many(values), len(values))
+    return _store(args, FieldInfo.of_taxels(converter), converter.many(values), len(values))
