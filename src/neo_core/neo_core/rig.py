@@ -116,7 +116,7 @@ class Hand(Schema):
 class Recording(Schema):
     directory: Path = Path("bags")
     min_free_gb: float = Field(default=2.0, ge=0)
-    # A gel with no pattern gives no reference and no force, but its images can still be recorded.
+    # A gel that Neo cannot read gives no reference and no force, but its images can be recorded.
     needs_references: bool = True
     # Recorded when present; a take does not wait for them.
     extra_topics: tuple[Topic, ...] = ()
