@@ -14,6 +14,8 @@ LEVER_M = 0.2
 _REST_ROWS = 5
 # In grey levels of a gel's pattern: more than noise and drift, less than the lightest useful touch.
 _TOUCH = 0.8
+# Coarse detail. Real plain gels at rest have 2 to 5, and gels with a pattern have over 20.
+_PLAIN = 8
 
 
 class Activity:
@@ -73,6 +75,16 @@ class Activity:
             shift = np.abs(self.textures[name] - self.rests[name]).mean(axis=1)
             loads[name] = np.maximum(shift - 1.5 * quantile(shift, 0.1), 0)
         return loads
+
+    def at_rest(self, camera: str, values: Series) -> Series:
+        """Of a finger, the values of the rows with no contact, if it has any. Or else all."""
+        contact = self.take.contact.get(camera)
+        return values if contact is None or contact.all() else values[~contact]
+
+    def is_plain_gel(self, camera: str) -> bool:
+        """Such a gel shows no detail but that of what touches it."""
+        coarse = self.take.cameras[camera].coarse
+        return is_finger(camera) and quantile(self.at_rest(camera, coarse)) < _PLAIN
 
     def touching(self, fingers: Iterable[str]) -> Flags:
         """Where any is loaded: by its force field if it has one, or else by its picture."""

@@ -92,7 +92,7 @@ def _camera(activity: Activity, name: str, speeding: dict[str, Series | None]) -
         agreement = (_with_sibling if is_finger(name) else _with_hands)(activity, name)
     return Camera(
         light=round(quantile(looks.brightness), 1),
-        sharpness=round(quantile(sharpness(looks)), 3),
+        sharpness=round(quantile(activity.at_rest(name, sharpness(looks))), 3),
         pattern=_pattern(activity.rests[name]),
         flow=round(quantile(flow, 0.9), 2),
         follows={side: it and max(it[1:-1]) for side, it in follows.items()},  # type: ignore[misc]

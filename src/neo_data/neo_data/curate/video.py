@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from neo_core.looks import THUMBNAIL_SIZE
 from neo_data.curate.activity import Activity
 from neo_data.curate.completeness import LONGEST_REPEAT_S
 from neo_data.curate.findings import Finding
@@ -28,6 +29,8 @@ _BRIEF_S = 0.25
 _WAIT_M_S = 0.003
 # Cells that stand out from the frames before and after: by how many levels, and how many of them.
 _ODD_LEVELS, _ODD_CELLS = 10, 5
+# Damage to a picture runs across it, through at least this share of a row of cells.
+_ACROSS = 0.75
 _ODD_LINES, _ODD_DETAIL = 0.03, 1.3
 _AROUND = np.array([-6, -5, -4, -3, -2, 2, 3, 4, 5, 6])
 
@@ -42,7 +45,10 @@ def sharpness(looks: Looks) -> Series:
 def check(activity: Activity, stream: str) -> Iterator[Finding]:
     take = activity.take
     looks, explained = take.cameras[stream], np.zeros(take.rows, bool)
-    faults = [*_light(looks, stream), *_detail(take, looks)]
+    is_plain = activity.is_plain_gel(stream)
+    faults = [*_light(looks, stream), *_blanks(take, looks, is_plain)]
+    if not is_plain:
+        faults += _blurs(take, looks)
     if take.rows > 2:
         faults += [*_odd_frames(activity, stream), *_freezes(activity, stream)]
         faults += _cuts(take, stream)
@@ -86,9 +92,16 @@ def _light(looks: Looks, stream: str) -> Iterator[Fault]:
             yield kind, start, stop, text
 
 
-def _detail(take: Take, looks: Looks) -> Iterator[Fault]:
-    for start, stop in runs(looks.coarse < _BLANK, take.rows_in(_BRIEF_S)):
+def _blanks(take: Take, looks: Looks, is_plain_gel: bool) -> Iterator[Fault]:
+    blank = looks.coarse < _BLANK
+    if is_plain_gel:
+        # It may have no detail at all, but its lamps never light it evenly.
+        blank &= np.ptp(looks.thumbnail, axis=1) <= _ODD_LEVELS
+    for start, stop in runs(blank, take.rows_in(_BRIEF_S)):
         yield "blank", start, stop, "shows nothing but one even tone"
+
+
+def _blurs(take: Take, looks: Looks) -> Iterator[Fault]:
     sharp, brief = sharpness(looks), take.rows_in(_BRIEF_S)
     soft = sharp < max(_BLURRED, _SOFT * quantile(sharp, 0.75))
     blurred = np.zeros(take.rows, bool)
@@ -120,18 +133,29 @@ def _odd_frames(activity: Activity, stream: str) -> Iterator[Fault]:
     if corrupt.any():
         # Video coding flattens a plain wall now and then, which leaves its tone as it was.
         corrupt &= np.count_nonzero(np.abs(aways) > _ODD_LEVELS / 2, axis=(0, 2)) >= _ODD_CELLS
+    # A tap or a slip is as brief as a corrupt frame, but gives a force field. On a shaded gel it
+    # changes the tones too, and on a plain one it is all the detail that there is.
+    touched = _contact(take, stream)
+    pressed = touched & ~_runs_across(aways[0])
     # Noise adds detail. Blur only takes it away, and a sharp moment lasts more than a frame.
-    corrupt[1:-1] |= (
-        looks.fine[1:-1] > _ODD_DETAIL * np.maximum(looks.fine[:-2], looks.fine[2:]) + 1
-    )
+    noisy = looks.fine[1:-1] > _ODD_DETAIL * np.maximum(looks.fine[:-2], looks.fine[2:]) + 1
+    corrupt[1:-1] |= noisy & ~(pressed[1:-1] & activity.is_plain_gel(stream))
+    aways[0][pressed] = aways[1][touched] = 0
     for cells, away in zip((looks.thumbnail, looks.grain), aways, strict=True):
-        # A tap is as brief as a corrupt frame, but gives a force field.
-        if cells is looks.grain and stream in take.contact:
-            away[take.contact[stream]] = 0
         corrupt[_standing_out(cells, away)] = True
     # Beside a gap, ordinary motion stands out too.
     for start, stop in runs(corrupt & ~widened(_gaps(take, stream), int(_AROUND[-1]))):
         yield "corrupt", start, stop, "shows what neither the frame before nor the one after shows"
+
+
+def _contact(take: Take, stream: str) -> Flags:
+    return take.contact.get(stream, np.zeros(take.rows, bool))
+
+
+def _runs_across(away: Series) -> Flags:
+    """The frames in which a band of cells stands out from one side to the other."""
+    odd = (np.abs(away) > _ODD_LEVELS / 2).reshape(len(away), *THUMBNAIL_SIZE[::-1])
+    return odd.mean(axis=2).max(axis=1) >= _ACROSS
 
 
 def _standing_out(cells: Series, away: Series) -> Series:
@@ -164,6 +188,8 @@ def _cuts(take: Take, stream: str) -> Iterator[Fault]:
     for row in (changes > _ODD_LEVELS * 0.6).nonzero()[0].tolist():
         near = np.delete(changes[max(row - 3, 0) : row + 4], min(row, 3))
         is_whole = quantile(steps[row], 0.6) > _ODD_LEVELS / 2
+        # A firm grasp can shade most of a gel from one frame to the next.
+        is_whole &= not _contact(take, stream)[row : row + 2].any()
         if is_whole and fresh[row] and changes[row] > 6 * quantile(near, 0.7):
             yield "cut", row, row + 2, "changes to another picture from one frame to the next"
 
