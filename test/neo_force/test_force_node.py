@@ -15,7 +15,7 @@ from std_msgs.msg import String, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from neo_core import looks
-from neo_core.images import JpegDecoder, luma
+from neo_core.images import JpegDecoder, Picture, PictureDecoder, luma, to_rgb
 from neo_core.nodes.base import LATCHED, header
 from neo_force.converter import open_converter
 from neo_force.gel.simulator import to_jpeg
@@ -72,7 +72,8 @@ def test_live_fields_equal_offline_ones_and_tare_refuses_a_load(tmp_path, ros_do
         assert bytes(references[0].data) == rest
 
         field = feed(camera, compressed(pressed), stamped(fields, 2), 2)
-        offline = open_converter(NOMINAL, luma(JpegDecoder()(rest)))(luma(JpegDecoder()(pressed)))
+        convert = open_converter(NOMINAL, to_rgb(PictureDecoder()(Picture(rest, "jpeg"))))
+        offline = convert(convert.pixels(JpegDecoder()(pressed)))
         assert (field.encoding, field.height, field.width) == ("32FC3", 45, 80)
         assert bytes(field.data) == offline.force.tobytes()
         force = feed(camera, compressed(pressed), stamped(wrenches, 2), 2).wrench.force

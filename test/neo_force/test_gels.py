@@ -15,6 +15,7 @@ from neo_force.identity import GelWatch
 from neo_force.live import LiveFinger
 from neo_force.register import Register
 from support.gel import NOMINAL, unit
+from support.gel_takes import shaded_jpeg
 
 gel = cache(unit)
 
@@ -32,6 +33,18 @@ def watch(folder, finger="a", named=None):
 def met(folder, reference, finger="a", named=None, accepted=False):
     (gels := watch(folder, finger, named)).meet(reference, accepted)
     return gels
+
+
+def test_a_plain_gel_is_known_again_though_it_has_no_pattern(tmp_path):
+    first, later, pressed = (
+        Picture(shaded_jpeg("shaded", load, number), "jpeg")
+        for number, load in enumerate((0, 0, 1))
+    )
+    (gels := GelWatch(Register(tmp_path), "a", None, None)).meet(first)
+    serial = gels.serial
+    gels.meet(later)
+    assert (gels.serial, gels.warning, gels.stranger(pressed)) == (serial, "", "")
+    assert f"no longer shows gel {serial}" in gels.stranger(picture())
 
 
 def test_only_a_free_finger_is_tared_unasked():

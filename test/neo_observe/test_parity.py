@@ -1,5 +1,7 @@
 """The live observer and the converter give the same observations for the same messages."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ from neo_observe.live import Observer
 from neo_policy.feed import Feed
 from support.bags import Recording, compressed, jpeg, make_rig, raw_image
 from support.converted import converted
-from support.gel_takes import FINGER, LOADS, gel_jpeg, pressed_take
+from support.gel_takes import FINGER, LOADS, gel_jpeg, pressed_take, shaded_take
 from support.live import played
 from support.policies import POSE, VIEW, layout_of
 
@@ -89,6 +91,33 @@ def test_with_force_and_a_tare_midway(compare):
     force = np.array([row[TOUCH[0]] for row in rows])
     assert np.abs(stored.force - force).max() < 0.005 * force.max()
     assert np.array_equal(stored.contact, [row[TOUCH[1]] for row in rows])
+
+
+def test_with_shaded_gels(compare):
+    episode, rows = compare(shaded_take(LOADS * 2), force=True)
+    stored = FieldFile(episode.layout.force("left_wrist_left", 0)).read(range(len(rows)))
+    force = np.array([row[TOUCH[0]] for row in rows])
+    assert np.abs(stored.force - force).max() < 0.005 * force.max()
+
+
+@pytest.mark.parametrize("without_shear", [None, ["left_wrist_left"]])
+def test_a_policy_that_needs_shear_is_held_on_a_plain_gel(without_shear):
+    recording = shaded_take(LOADS, ["shaded"] * 2)
+    feed = Feed(recording.rig, layout_of(force_unit="relative", without_shear=without_shear))
+    *_, now_ns = played(recording, feed.observer)
+    if without_shear:
+        assert feed.trouble(now_ns) is None
+    else:
+        assert "trained with shear, and left/tactile_left is a plain" in feed.trouble(now_ns).text
+
+
+def test_a_policy_that_needs_newtons_is_held_if_its_force_node_gives_none():
+    recording = pressed_take(LOADS)
+    feed = Feed(recording.rig, layout_of())
+    *_, now_ns = played(recording, feed.observer)
+    assert feed.trouble(now_ns) is None
+    feed.observer.add(f"/{FINGER}/force_unit", "String", SimpleNamespace(data="relative"), now_ns)
+    assert "calibrate it again" in feed.trouble(now_ns).text
 
 
 def test_red_is_red_at_the_policy(compare):

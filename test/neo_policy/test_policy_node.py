@@ -14,12 +14,16 @@ from neo_arms.lease import Lease, is_heard
 from neo_bringup.graph import Graph
 from neo_core.nodes.tool import tool
 from neo_data import Dataset
+from neo_policy.feed import Feed
 from neo_policy.nodes.client import PolicyClient
+from neo_policy.nodes.streams import Streams
 from neo_policy.server import serving
 from neo_record.nodes.client import RecorderClient
 from neo_teleop.nodes.station import link
 from support.arm_rigs import small_rig
+from support.bags import make_rig
 from support.converted import neo
+from support.gel_takes import shaded_jpeg
 from support.policies import FIELD, VIEW, Riser, layout_of
 from support.ros import NEO, collect, node_process, process, start_take
 
@@ -40,6 +44,21 @@ def operate(ros, arm):
 
     assert ros.spin(30, closed)
     assert ros.spin(30, lease.release().done)
+
+
+def test_a_listener_that_comes_late_still_learns_that_a_gel_is_plain(ros_domain, tmp_path):
+    (tmp_path / "gel.jpg").write_bytes(shaded_jpeg("shaded", 0))
+    finger = {"device": {"driver": "replay", "source": str(tmp_path / "gel.jpg")}}
+    rig = make_rig({"tactile_left": finger}, replay_period_s=1)
+    rig.save(tmp_path / "rig.yaml")
+    feed = Feed(rig, layout_of(force_unit="relative"))
+    with node_process("neo_force.nodes.force", {"rig": tmp_path / "rig.yaml"}), tool("test") as ros:
+        # Its first report follows its one announcement.
+        reports = collect(ros.node, DiagnosticArray, "/diagnostics")
+        assert ros.spin(60, lambda: reports)
+        streams = Streams(ros.node, feed.observer)
+        assert ros.spin(60, lambda: streams.receive() or feed.observer.without_shear)
+    assert "left/tactile_left is a plain gel" in feed.trouble(time.time_ns()).text
 
 
 def test_a_recorded_rollout_with_a_takeover_and_a_lost_server(ros_domain, tmp_path):

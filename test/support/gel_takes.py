@@ -45,3 +45,37 @@ def pressed_take(loads, sensor="nominal", seed=0, reference=True):
 
 
 LOADS = tuple(np.r_[0, 0, 0.5, 1, 1, 0].tolist())
+
+
+def shaded_profile(kind):
+    """The nominal gel, lit and filmed as a shaded one."""
+    return SensorProfile.load("nominal").model_copy(update={"kind": kind, "image_px": (320, 180)})
+
+
+@cache
+def shaded_press(kind):
+    """The simulator and its full press, right of the centre and dragged to the right."""
+    gel = GelSimulator(shaded_profile(kind), 1)
+    return gel, gel.press(Press(sphere(0.004), 7e-4, position_m=(0.004, 0), shear=(0.3, 0)))
+
+
+@cache
+def shaded_jpeg(kind, load, _number=0):
+    gel, contact = shaded_press(kind)
+    return to_jpeg(gel.render(contact.scaled(load) if load else None))
+
+
+def shaded_take(loads, kinds=("shaded_dots", "shaded"), sensor=None, seed=0):
+    """A finger of each kind, with recorded references and one frame for each load."""
+    fingers = dict(zip((FINGER, "left/tactile_right"), kinds, strict=True))
+
+    def image(name, number, _):
+        if name in fingers:
+            return shaded_jpeg(fingers[name], loads[number], number)
+        return numbered_image(name, number)
+
+    rig = make_rig({name: {"sensor": sensor} for name in ("tactile_left", "tactile_right")})
+    recording = Recording(rig, len(loads) / 30, image=image, seed=seed)
+    for name, kind in fingers.items():
+        recording.add_reference(name, shaded_jpeg(kind, 0, -1))
+    return recording

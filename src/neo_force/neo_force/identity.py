@@ -38,6 +38,9 @@ class GelWatch:
         """What to say of a frame that cannot be read, if it shows another gel."""
         if likeness(signature(frame), self._signature) >= ALIKE:
             return ""
+        # A plain gel has no pattern to give it a steady signature, and is known by its light.
+        if self._wear(self.serial, frame) is not None:
+            return ""
         if (other := self._register.find(frame)) in (None, self.serial):
             return f"no longer shows gel {self.serial}; if it was replaced, {_ACCEPT}"
         return f"swapped: shows gel {other}, not {self.serial}; swap back, or {_ACCEPT}"

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from neo_core.errors import NeoError
-from neo_core.measures import measures_topic
 from neo_core.rig import Rig, Stream
 from neo_observe import align, keys, state
 from neo_observe.align import HALF_FRAME_NS, SECOND_NS
@@ -40,7 +39,7 @@ class Observer:
                 self._listeners[topic].append(source)
         self.topics = sorted(self._listeners)
         # Those whose last message, however old, is needed.
-        self.latched = {TF_STATIC, *map(measures_topic, self._touches)}
+        self.latched = {TF_STATIC}.union(*(touch.latched for touch in self._touches.values()))
         # How long after its time a row is due.
         self.wait_ns = HALF_FRAME_NS + max([0, *(s.stream.latency_ns for s in self._sources)])
         self._start_ns: int | None = None

@@ -128,15 +128,26 @@ class Touch(Framed):
     def __init__(self, stream: Stream, rows: int) -> None:
         super().__init__(stream, rows)
         self.name = f"{stream.name}'s force"
-        self.topics = [f"/{stream.name}/force_field", f"/{stream.name}/force_problem"]
-        self.topics.append(measures_topic(stream.name))
-        self.measures = Measures()
+        self.latched = [measures_topic(stream.name), f"/{stream.name}/force_unit"]
+        self.topics = [
+            f"/{stream.name}/force_field",
+            f"/{stream.name}/force_problem",
+            *self.latched,
+        ]
+        self.measures, self._unit = Measures(), ""
         self._shape = lattice(*stream.sensor.view_px) if stream.sensor else lattice(640, 360)
 
     def add(self, topic: str, type_name: str, message: Any, arrival_ns: int) -> None:
-        if topic == measures_topic(self.stream.name):
+        if topic == self.latched[0]:
             self.measures = Measures.from_json(message.data)
-            return
+        elif topic == self.latched[1]:
+            self._unit = message.data
+        else:
+            self.track.add(
+                self.capture_ns(stamp_ns(message), arrival_ns), self._read(topic, message)
+            )
+
+    def _read(self, topic: str, message: Any) -> Reading:
         if topic == self.topics[0]:
             self._shape = message.height, message.width
             force = np.frombuffer(message.data, np.float32).reshape(*self._shape, 3)
@@ -146,7 +157,7 @@ class Touch(Framed):
                 reading = Reading.invalid(self._shape, "it holds NaN or infinity")
         else:
             reading = Reading.invalid(self._shape, message.status[0].message)
-        self.track.add(self.capture_ns(stamp_ns(message), arrival_ns), reading)
+        return reading
 
     def reading(self, row: int) -> Reading:
         return self.shown.back_from(row)[0]
@@ -160,6 +171,9 @@ class Touch(Framed):
     def trouble(self, now_ns: int, limit_ns: int) -> Trouble | None:
         if trouble := super().trouble(now_ns, limit_ns):
             return trouble
+        if self._unit == "relative" and self.stream.sensor and self.stream.sensor.calibrated:
+            text = "is relative, as its profile is not for this kind of gel; calibrate it again"
+            return Trouble("invalid_force", f"{self.name} {text}")
         readings = self.since(limit_ns)
         if readings and not any(reading.valid for reading in readings):
             return Trouble("invalid_force", f"{self.name} is invalid: {readings[-1].problem}")

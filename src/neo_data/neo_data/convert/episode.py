@@ -129,7 +129,7 @@ class Episode:
 
     def _add_force(self, camera: Camera, stamps_ns: Times) -> None:
         item, finger = camera.item, keys.finger_key(camera.item.stream)
-        sensor, taken_ns = item.stream.sensor, sorted(item.references)
+        sensor, taken_ns = item.stream.sensor, sorted(references.usable(item))
         camera.eye = eye = Eye(sensor)
         pictures = [item.references[stamp] for stamp in taken_ns] or [eye.tare_at_start(item.first)]
         chosen = align.in_force(np.array(taken_ns, np.int64), stamps_ns)

@@ -1,19 +1,41 @@
 """Whether the image that a finger's fields were read against showed the unloaded gel."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neo_core.errors import NeoError
+from neo_core.images import Picture, PictureDecoder, to_rgb
 from neo_core.sensor import SensorProfile
 from neo_data.convert.findings import spans
+from neo_data.convert.scan import Scanned
 from neo_force.converter import LOADED_REFERENCE
+from neo_observe.eye import Eye
 
 Origin = Literal["recorded", "first frame", "profile"]
 
 # One or two frames that spring back may be noise. So many in a row prove a loaded reference.
 _RELEASED_ROWS = 3
+
+
+def usable(item: Scanned) -> dict[int, Picture]:
+    """A finger's recorded references by stamp, unless they lack the colour that its gel needs.
+
+    Earlier releases recorded a raw camera's reference in grey, which hides a gel's shading.
+    """
+    if item.references and _is_grey(item.references[min(item.references)]):
+        with suppress(NeoError):
+            if not _is_grey(item.first) and Eye(item.stream.sensor).tare(item.first).measures_depth:
+                return {}
+    return item.references
+
+
+def _is_grey(picture: Picture) -> bool:
+    rgb = to_rgb(PictureDecoder()(picture))
+    return np.array_equal(rgb[..., :2], rgb[..., 1:])
 
 
 def hidden_load(
@@ -42,12 +64,12 @@ def hidden_load(
 def doubt(sensor: SensorProfile | None, origin: Origin, ever_touched: bool = True) -> str:
     """What to say of a reference, if anything. No image shows a load that never changes."""
     if origin == "profile":
-        return "starts under load with no recorded reference, so its profile's is used"
+        return "starts under load with no usable reference, so its profile's is used"
     if _checks_references(sensor):
         return ""
     if origin == "first frame":
         return (
-            "has no recorded reference, so its first frame stands for the unloaded gel, and a "
+            "has no usable reference, so its first frame stands for the unloaded gel, and a "
             "load that was there already reads as zero; a calibrated profile would show one"
         )
     if not ever_touched:

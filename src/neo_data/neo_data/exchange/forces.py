@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 from neo_core.command import progress
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
-from neo_core.measures import Measures
 from neo_core.sensor import SensorProfile
 from neo_data.convert.references import doubt, hidden_load
 from neo_data.fields import FieldFile, FieldWriter, invalidate, pack
@@ -77,8 +76,9 @@ def add_force(catalog: Catalog, profile: SensorProfile | None, threads: int) -> 
         model = _any_converter(profile, EpisodeFrames(first, next(iter(fingers.values()))))
         change = Change(layout, _staging(layout, model))
         notes = list(_compute(catalog, fingers, profile, change.staged, threads))
-        measures = {finger: _measures(catalog, change.staged, finger) for finger in fingers}
-        units: dict[str, str] = dict.fromkeys(fingers, model.unit)
+        files = {finger: _checked(catalog, change.staged, finger) for finger in fingers}
+        units = {finger: file.unit for finger, file in files.items()}
+        measures = {finger: file.measures for finger, file in files.items()}
         change.write_json(change.staged.manifest, manifest(units, measures))
         change.commit()
     if unchecked := doubt(profile, "first frame"):
@@ -98,12 +98,12 @@ def _check_replaceable(catalog: Catalog, fingers: list[str]) -> None:
         )
 
 
-def _measures(catalog: Catalog, staged: Layout, finger: str) -> Measures:
-    """What the finger's new fields hold. Raises unless they are usable, and all of one kind."""
+def _checked(catalog: Catalog, staged: Layout, finger: str) -> FieldFile:
+    """One of the finger's new files. Raises unless they are usable, and all of one kind."""
     episodes, is_usable = {}, False
     for index in catalog.indices.tolist():
         file = FieldFile(staged.force(finger, index))
-        episodes[file.measures] = f"a {file.about['kind']} gel in episode {index}"
+        episodes[file.unit, file.measures] = f"a {file.about['kind']} gel in episode {index}"
         is_usable = is_usable or file.read([0]).valid[0]
     if not is_usable:
         raise NeoError(
@@ -115,7 +115,7 @@ def _measures(catalog: Catalog, staged: Layout, finger: str) -> Measures:
             f"{catalog.root}: {finger} shows {' and '.join(episodes.values())}; keep each kind "
             "in a dataset of its own, or give a --sensor that names the `kind`"
         )
-    return next(iter(episodes))
+    return file
 
 
 def _without_reference(profile: SensorProfile) -> SensorProfile:

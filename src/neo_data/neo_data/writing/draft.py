@@ -103,8 +103,8 @@ class Draft:
             )
         if not any_force and (other := other_measures(self.force_measures(), layout)):
             raise NeoError(
-                f"does not fit {layout.root}: {other}; convert it to a new dataset, or if the "
-                "sensor is the same, remake the dataset's fields with --recompute-force"
+                f"does not fit {layout.root}: {other}; check the cameras' ports, convert it to a "
+                "new dataset, or if the gel is the same, remake the fields with --recompute-force"
             )
 
 

@@ -140,16 +140,18 @@ class ForceNode(NeoNode):
             self._sightings.clear()
 
     def _publish(self, reading: Reading, stamp: Header) -> None:
+        converter = self.finger.converter
+        assert converter
         self._field.publish(_image(reading.force, stamp))
         if reading.depth is not None:
             self._depth.publish(_image(reading.depth[..., None], stamp))
-        if self._wrench:
+        if self._wrench and converter.unit == "N":
             net = wrench(reading.force, self.finger.profile)
             load = Wrench(force=vector(Vector3, net[:3]), torque=vector(Vector3, net[3:]))
             self._wrench.publish(WrenchStamped(header=stamp, wrench=load))
         size = view_size(self.finger.profile, reading.contact.shape)
         summary = summarise(reading.force, reading.contact, size)
-        if self.finger.converter and not self.finger.converter.measures_shear:
+        if not converter.measures_shear:
             summary = summary._replace(torsion=math.nan, slip=math.nan)
         self._contact.publish(JointState(header=stamp, name=Summary._fields, position=summary))
 
