@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.signals import SignalHandlerOptions
 
 from neo_arms.lease import Lease, is_heard
 from neo_bringup.graph import Graph
@@ -56,8 +58,13 @@ def test_a_listener_that_comes_late_still_learns_that_a_gel_is_plain(ros_domain,
         # Its first report follows its one announcement.
         reports = collect(ros.node, DiagnosticArray, "/diagnostics")
         assert ros.spin(60, lambda: reports)
-        streams = Streams(ros.node, feed.observer)
-        assert ros.spin(60, lambda: streams.receive() or feed.observer.without_shear)
+        # The subscriptions belong to a node of the default context, as in the policy's process.
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            streams = Streams(ros.node, feed.observer)
+            assert ros.spin(60, lambda: streams.receive() or feed.observer.without_shear)
+        finally:
+            rclpy.shutdown()
     assert "left/tactile_left is a plain gel" in feed.trouble(time.time_ns()).text
 
 

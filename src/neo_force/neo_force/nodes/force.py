@@ -28,7 +28,7 @@ from neo_core.measures import measures_topic
 from neo_core.nodes.base import LATCHED, Health, NeoNode, header, run, stream_qos, vector
 from neo_core.nodes.cameras import follow_images
 from neo_core.rig import Finger
-from neo_force.converter import Reading
+from neo_force.converter import LOADED_REFERENCE, Reading
 from neo_force.field import Floats, view_size, wrench
 from neo_force.identity import GelWatch
 from neo_force.live import LiveFinger
@@ -211,7 +211,8 @@ class ForceNode(NeoNode):
         return {f"{self.stream.name}/force": status, f"{self.stream.name}/gel": self._gel_health()}
 
     def _gel_health(self) -> Health:
-        frame = self.finger.unreadable
+        # A gel that springs back is unlike its reference, and yet the same gel.
+        frame = None if self.finger.problem == LOADED_REFERENCE else self.finger.unreadable
         warning = (frame and self._gel.stranger(frame)) or self._gel.warning
         return Health(warning, {"serial": self._gel.serial}, warning_only=True)
 
