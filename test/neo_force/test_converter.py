@@ -18,6 +18,7 @@ from neo_force.gel.simulator import Optics
 from neo_force.network import SHIPPED_WEIGHTS
 from neo_force.scoring import score
 from neo_force.summary import summarise
+from support.faces import score_closing_faces
 from support.gel import BALL, NOMINAL, ball, net_error, shot, unit
 
 SIZE_M = NOMINAL.gel.view_m
@@ -56,7 +57,7 @@ def test_the_shear_of_each_cell_meets_its_target(unseen):
 
 
 def test_contact_over_the_whole_pad():
-    result = scored(8, shapes=["cover"], refine=1)
+    result = score_closing_faces(8, 100, refine=1)
     assert result.contact_iou >= 0.9
     assert result.median_net_error < 0.1
 

@@ -8,8 +8,11 @@ from neo_force.field import pixel_grid
 from neo_force.gel import indenters, patterns
 from neo_force.gel.contact import Press
 from neo_force.gel.samples import samples
+from neo_force.gel.simulator import Optics
 from neo_force.tracking import open_tracker
+from neo_force.tracking.markers import has_dots
 from support.gel import NOMINAL, ball, shot, unit
+from support.real_gels import DOTTED, SETS, recording
 
 
 def rms(values):
@@ -176,3 +179,40 @@ def test_a_torn_marker_frame_is_told_from_an_edge_that_drags_half_the_pad():
     assert "torn" in track(np.vstack([frame[:200], np.roll(frame, 16, 1)[200:]])).problem
     edge = Press(indenters.rectangle(0.036, 0.012), 1e-4, (0, 0.007), (0.5, 0))
     assert not track(shot(gel, gel.press(edge))).problem
+
+
+def test_speckle_has_no_dots_and_a_grid_of_either_shade_has():
+    assert not any(has_dots(s.reference) for s in samples(NOMINAL, 8, 5, ["none"], refine=1))
+    grid = shot(unit(marker_pitch_px=40))
+    assert has_dots(grid)
+    assert has_dots(~grid)
+
+
+@pytest.mark.parametrize("pitch_px", [30, 48, 64])
+def test_the_gaps_between_dots_are_not_taken_for_them(pitch_px):
+    gel = unit(marker_pitch_px=pitch_px)
+    bright = Optics(brightness=1.4)
+    flow = track_px(shot(gel, None, bright), shot(gel, ball(), bright))[1]
+    assert rms(flow - gel.flow(ball())) < 0.7
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_real_gels_have_dots_or_not(public_data, name):
+    assert has_dots(recording(public_data, name)[0]) == (name in DOTTED)
+
+
+@pytest.mark.parametrize("name", DOTTED)
+def test_real_dots_are_followed_through_their_recording(public_data, name):
+    reference, frames = recording(public_data, name)
+    track = open_tracker(None, reference)
+    assert np.mean([bool(track(frame).problem) for frame in frames]) < 0.01
+    frame, truth = dragged(reference, (4, -3), reference.shape[1] / 5)
+    motion, flow = track_px(reference, frame)
+    assert np.median(abs(flow - truth(cell_places(flow, reference)))[motion.tracked]) < 0.3
+
+
+def test_the_mirror_image_of_a_real_gel_is_not_read(public_data):
+    reference = recording(public_data, "oblique")[0]
+    usable = open_tracker(None, reference)(reference).usable
+    assert usable[20:55, 20:40].all()
+    assert not usable[68:].any()

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 
 from neo_core.sensor import SensorProfile
@@ -25,6 +26,14 @@ def ball():
 
 def shot(simulator, contact=None, optics=None):
     return through_jpeg(simulator.render(contact, optics)).copy()
+
+
+def drifted(image, zoom=0.0, right_px=0.0, down_px=0.0, turn_deg=0.0):
+    """The image from a camera that has moved on its mount."""
+    size = image.shape[1::-1]
+    matrix = cv2.getRotationMatrix2D(tuple(np.subtract(size, 1) / 2), turn_deg, 1 + zoom)
+    matrix[:, 2] += right_px, down_px
+    return cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REFLECT)
 
 
 def net_error(force, truth):

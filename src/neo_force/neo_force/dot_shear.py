@@ -19,13 +19,14 @@ from neo_force.field import Floats, pixel_grid
 from neo_force.gel.layer import Layer
 from neo_force.nominal import gel_of
 from neo_force.tracking.markers import MarkerTracker, Match
-from neo_force.tracking.mount import MAX_DRIFT, Vector, drift_modes, fit_drift
+from neo_force.tracking.mount import MAX_DRIFT, Moves, Vector, drift_modes
 from neo_force.tracking.view import View, blur
 
 # The newest free frames may already hold a touch that is too light to show in the shading.
 _FREE_FRAMES = 4
 # A wide contact is summed in coarser patches, so that it has about this many at most.
 _MAX_PATCHES = 160
+_BEYOND_CELLS = 5
 _MIN_NODE_SPACING_CELLS = 12.0
 _CROSS = np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)], np.float32)
 
@@ -37,6 +38,8 @@ _WHOLE_RATIO, _LOCAL_RATIO = 0.3, 0.06
 _RECENT_DRIFT = np.array([0.08, 0.08, 0.4, 0.05])
 # Of the sideways motion for each cell of depth, as an oblique camera sees it.
 _PARALLAX = 0.3
+# Shear that explains less than this many times a dot's unexplained variance is noise.
+_SIGNIFICANT = 5.0
 # The dots are too sparse to show where a contact's rim slips, so friction is taken to be this.
 _FRICTION = 0.9
 
@@ -75,7 +78,7 @@ class DotShear:
     def _take_drift(self, tracker: MarkerTracker, match: Match) -> None:
         if not match.problem:
             modes = drift_modes(tracker.rest[match.found], self._geometry.shape)
-            self._drift = np.clip(fit_drift(modes, match.moves[match.found]), -MAX_DRIFT, MAX_DRIFT)
+            self._drift = Moves(modes, match.moves[match.found]).drift().clip(-MAX_DRIFT, MAX_DRIFT)
             self._drift_error = _RECENT_DRIFT
 
     def _fitted(
@@ -98,10 +101,8 @@ class DotShear:
         variance = always**2 + (per_depth * depths) ** 2 + per_move**2 * (moves**2).sum(1)
         weights = variance[:, None] ** -0.5
         design = (design * weights[..., None]).reshape(-1, design.shape[-1])
-        seen = design.T @ ((moves - expected) * weights).ravel()
-        normal = design.T @ design + np.eye(len(seen))
-        terms = np.linalg.solve(normal, seen)
-        return ratios.field(terms[others.shape[-1] :]) * stress[..., None]
+        terms = _shear_terms(design, ((moves - expected) * weights).ravel(), others.shape[-1])
+        return ratios.field(terms) * stress[..., None]
 
     def _other_motions(
         self, places: Floats, spreading: Floats, depth: Floats
@@ -118,9 +119,9 @@ class DotShear:
         sight = places - np.subtract(geometry.shape[::-1], 1) / 2 - geometry.camera_offset
         magnified = near[:, :1] * sight / geometry.camera_distance
         widely = far[:, :1] * sight / geometry.camera_distance
-        parallax = _PARALLAX * near[:, :1, None] * np.eye(2)
+        parallax = [_PARALLAX * part[:, :1, None] * np.eye(2) for part in (near, far)]
         pressing = np.stack([spreading, magnified, widely, *slopes], -1)
-        others = np.concatenate([drift * self._drift_error, pressing, parallax], axis=-1)
+        others = np.concatenate([drift * self._drift_error, pressing, *parallax], axis=-1)
         return others, drift @ self._drift + spreading + magnified, abs(near[:, 0]).astype(float)
 
 
@@ -168,6 +169,16 @@ class _RatioField:
         return np.stack(planes, -1, dtype=np.float32)
 
 
+def _shear_terms(design: Vector, seen: Vector, others: int) -> Vector:
+    """The terms after the first `others`, shrunk toward zero if those alone fit almost as well."""
+    pull, normal = design.T @ seen, design.T @ design + np.eye(design.shape[1])
+    terms = np.linalg.solve(normal, pull)
+    without = pull[:others] @ np.linalg.solve(normal[:others, :others], pull[:others])
+    variance = max(float(seen @ seen - pull @ terms) / len(seen), 0.2)
+    kept = 1 - _SIGNIFICANT * variance / max(float(pull @ terms - without), 1e-9)
+    return cast(Vector, terms[others:] * max(kept, 0))
+
+
 def _sampled(image: Floats, places: Floats) -> Floats:
     return cast(
         Floats, cv2.remap(image, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
@@ -176,6 +187,8 @@ def _sampled(image: Floats, places: Floats) -> Floats:
 
 def _patches(stress: Floats) -> tuple[Floats, Floats, int]:
     """The (patches, 2) centres and the loads of the squares that touch, and their side in cells."""
+    # A contact that reaches the edge of the view goes on beyond it, and moves the dots from there.
+    stress = np.pad(stress, _BEYOND_CELLS, "edge")
     side = max(2, int(np.ceil(np.sqrt(np.count_nonzero(stress) / _MAX_PATCHES))))
     rows, cols = stress.shape
     x, y = cv2.split(pixel_grid(rows, cols))
@@ -183,7 +196,8 @@ def _patches(stress: Floats) -> tuple[Floats, Floats, int]:
     moments = cv2.copyMakeBorder(moments, 0, -rows % side, 0, -cols % side, cv2.BORDER_CONSTANT)
     means = cv2.resize(moments, None, None, 1 / side, 1 / side, cv2.INTER_AREA).reshape(-1, 3)
     means = means[means[:, 0] > 0]
-    return cast(Floats, means[:, 1:] / means[:, :1]), cast(Floats, means[:, 0] * side**2), side
+    centres = means[:, 1:] / means[:, :1] - _BEYOND_CELLS
+    return cast(Floats, centres), cast(Floats, means[:, 0] * side**2), side
 
 
 @lru_cache(maxsize=32)

@@ -1,43 +1,82 @@
-"""The default converter: track the pattern, then let the network undo the gel's elasticity."""
+"""The converter for speckle and dots: track the pattern, then undo the gel's elasticity."""
 
-from functools import cached_property
+from dataclasses import replace
 
-from neo_core.images import Gray
+import numpy as np
+
+from neo_core.images import to_gray
+from neo_core.pixels import Pixels
 from neo_core.sensor import Network, SensorProfile
-from neo_force.converter import LOADED_REFERENCE, Converter, Reading, weights_digest
+from neo_force.converter import LOADED_REFERENCE, OTHER_SIZE, Converter, Reading, weights_digest
+from neo_force.drift import DriftFilter
+from neo_force.field import Floats
 from neo_force.network import SHIPPED_WEIGHTS, ForceNetwork
 from neo_force.nominal import gel_of
-from neo_force.tracking import Motion, Tracker, open_tracker
+from neo_force.tracking import Motion, open_tracker
+from neo_force.tracking.rest import RestCheck
 
 # Raise this when a change to the tracker or the features changes the fields.
-_REVISION = 1
+_REVISION = 2
+# Mean pressure over shear modulus: 0.2 N and 7 N on the nominal gel. Old dents are lighter.
+_LIGHT_STRAIN, _HEAVY_STRAIN = 0.009, 0.3
+# Unless the network suspects it, a release must read as this many times more force when reversed.
+_RELEASED_RATIO = 5.0
+_RIM_SHARE = 0.12
 
 
 class ElasticConverter(Converter):
-    def __init__(self, profile: SensorProfile | None, reference: Gray) -> None:
+    def __init__(self, profile: SensorProfile | None, reference: Pixels) -> None:
         super().__init__(profile, reference)
         network = (profile and profile.converter) or Network(kind="neo", weights=SHIPPED_WEIGHTS)
         self.identifier = f"neo-{_REVISION}-{weights_digest(network)[:12]}"
         self.gel = gel_of(profile, self.shape)
         self._network = ForceNetwork(network.weights)
-        self._reference = reference.copy()
+        # Neither `track` nor `read` knows of drift or remembers a frame.
+        self.track = open_tracker(profile, to_gray(reference))
+        self.kind = "dots" if self.track.has_dots else "speckle"
+        self._drift = DriftFilter(self._network, self.gel, self.shape)
+        # While the gel is free: the check against its last tracked frame, and that frame's motion.
+        self._rest: tuple[RestCheck, Motion] | None = None
 
-    @cached_property
-    def track(self) -> Tracker:
-        """Made at first use: many a converter is opened only to check a reference."""
-        return open_tracker(self.profile, self._reference)
-
-    def __call__(self, frame: Gray) -> Reading:
-        if frame.shape[::-1] != self.image_px:
-            return Reading.invalid(self.shape, "the frame is not the size of the reference")
-        return self.read(self.track(frame))
+    def __call__(self, frame: Pixels) -> Reading:
+        if frame.shape[1::-1] != self.image_px:
+            return Reading.invalid(self.shape, OTHER_SIZE)
+        frame = to_gray(frame)
+        if self._rest and self._rest[0](self.track.view.rectified(frame)):
+            self._drift.skip()
+            return self._free(self._rest[1])
+        motion, self._rest = self.track(frame), None
+        if loaded := (motion if motion.problem else self._drift(motion)):
+            return self.read(loaded)
+        self._rest = RestCheck(self.track.view.rectified(frame)), motion
+        return self._free(motion)
 
     def read(self, motion: Motion) -> Reading:
         if motion.problem:
             return Reading.invalid(self.shape, motion.problem)
         force, contact, released = self._network.infer(motion, self.gel)
-        if released:
-            return Reading.invalid(self.shape, LOADED_REFERENCE)
         if not motion.usable.all():
             force, contact = force * motion.usable[..., None], contact & motion.usable
-        return Reading(force, contact, motion.tracked)
+        if self._is_released(motion, force, released):
+            return Reading.invalid(self.shape, LOADED_REFERENCE)
+        return Reading(force, contact, motion.tracked, flow=motion.flow)
+
+    def _free(self, motion: Motion) -> Reading:
+        nothing = np.zeros((*self.shape, 3), np.float32)
+        return Reading(nothing, np.zeros(self.shape, bool), motion.tracked.copy())
+
+    def _is_released(self, motion: Motion, force: Floats, suspected: bool) -> bool:
+        """Whether the gel springs back from a load, so that the flow is a press when reversed."""
+        gel = self.gel
+        modulus_n = gel.shear_modulus_pa * gel.view_m[0] * gel.view_m[1] * gel.gain[2]
+        forward = float(force[..., 2].sum()) / modulus_n
+        if not suspected and forward > _LIGHT_STRAIN:
+            return False
+        pressure = self._network(replace(motion, flow=-motion.flow), gel)[0][..., 2] * motion.usable
+        backward = float(pressure.sum()) / modulus_n
+        if backward < max(_LIGHT_STRAIN, forward if suspected else _RELEASED_RATIO * forward):
+            return False
+        # A press just out of view pushes the gel inward too, which reversed is a load at the edge.
+        rim = round(_RIM_SHARE * min(self.shape))
+        is_inside = pressure[rim:-rim, rim:-rim].sum() > 0.8 * pressure.sum()
+        return bool(suspected or is_inside or backward > _HEAVY_STRAIN)

@@ -1,5 +1,6 @@
 """Frames that a camera put together wrongly: torn across, or rolled sideways."""
 
+from functools import cached_property
 from typing import cast
 
 import cv2
@@ -13,7 +14,7 @@ ROLLED = "the frame is rolled sideways; check the camera's cable and USB bandwid
 
 # A tear is judged in this many strips side by side, so that a short sharp edge is not one.
 _STRIPS, _TORN_STRIPS = 8, 3
-_TEAR_RATIO = 1.35
+_TEAR_RATIO, _TORN_SHARE = 1.35, 0.42
 # Steps of this many grey levels come from noise and compression.
 _NOISE_LEVELS = 4.0
 _JPEG_BLOCK_PX = 8
@@ -23,6 +24,8 @@ _MIN_SEAM_LEVELS = 2.0
 # Smaller shifts are left to the converters, which take them for drift of the mount.
 _MIN_ROLL_PX = 6
 _SHIFTS_TRIED = 20
+# A trace of the dots is left in the light, with slopes of up to this share of it.
+_FAINT_SLOPE = 0.015
 
 
 class SeamCheck:
@@ -38,7 +41,11 @@ class SeamCheck:
         self._seam_levels = float(seams[-1]) if is_clear else 0.0
         self._edges = _edges(rows)
         self._waves = np.fft.rfft(self._edges).conj()
-        self._ground = _ground(rows)
+        self._rows = rows.copy()
+
+    @cached_property
+    def _ground(self) -> Floats:
+        return _ground(self._rows)
 
     def __call__(self, frame: Gray) -> str:
         """The problem with a frame of the reference's size, or an empty string."""
@@ -56,36 +63,46 @@ class SeamCheck:
         row = int(seams.argmax())
         # Coarse JPEG leaves a seam at every eighth row.
         blocks = np.median(seams[row % _JPEG_BLOCK_PX :: _JPEG_BLOCK_PX])
-        return bool(seams[row] > _TEAR_RATIO * max(blocks, 1))
+        if seams[row] < _TEAR_RATIO * max(blocks, 1):
+            return False
+        # The tops of a row of dots may line up too, but they leave the gel between them whole.
+        above, here, below = cv2.absdiff(frame[row + 1 : row + 4], frame[row : row + 3]).astype(int)
+        broken = (here > np.maximum(above, below) + 1)[: len(here) // _STRIPS * _STRIPS]
+        shares = broken.reshape(_STRIPS, -1).mean(1)
+        return bool(shares[ratios[row] > _TEAR_RATIO].mean() > _TORN_SHARE)
 
     def _is_rolled(self, rows: Gray) -> bool:
         """A roll takes the step between the last column and the first to the inside."""
-        if height := self._seam_levels:
-            seams = _column_seams(rows)
-            border, inside = seams[-1], seams[_MIN_ROLL_PX - 1 : -_MIN_ROLL_PX].max()
-            if border > max(0.7 * inside, 0.5 * height):
-                return False
-            if inside > 0.3 * height and border < 0.35 * min(inside, height):
-                return True
+        seams, height = _column_seams(rows), self._seam_levels
+        border, inside = seams[-1], seams[_MIN_ROLL_PX - 1 : -_MIN_ROLL_PX].max()
+        if border > max(1.2 * inside, 0.5 * height, _MIN_SEAM_LEVELS):
+            return False
+        if height and inside > 0.3 * height and border < 0.35 * min(inside, height):
+            return True
         return self._has_scene_moved(rows)
 
     def _has_scene_moved(self, rows: Gray) -> bool:
         """Where both borders look alike, whether the columns match far better when rolled back."""
         edges = _edges(rows)
         likeness = np.fft.irfft(np.fft.rfft(edges) * self._waves, len(edges))
-        if _is_slight(int(likeness.argmax()), len(edges)):
+        if (
+            np.roll(likeness, _MIN_ROLL_PX - 1)[: 2 * _MIN_ROLL_PX - 1].max()
+            >= 0.97 * likeness.max()
+        ):
             return False
         # A grid of dots matches at every step, and a face may drag it. The light tells these apart.
         ground = _ground(rows)
         shifts = np.argsort(likeness)[-_SHIFTS_TRIED:].tolist()
-        light, shift = max((_gain(ground, self._ground, shift), shift) for shift in shifts)
-        if light <= 1 or _is_slight(shift, len(edges)):
+        light, shift = max((self._light_gain(ground, shift), shift) for shift in shifts)
+        if light < 1.2 or min(shift, len(edges) - shift) < _MIN_ROLL_PX:
             return False
-        return light > 2.5 or _gain(edges, self._edges, shift) > 1.5
+        # On a plain gel the edges are mostly noise, and the light must decide.
+        return _gain(edges, self._edges, shift) > (1.1 if light > 2.5 else 1.5)
 
-
-def _is_slight(shift_px: int, width_px: int) -> bool:
-    return min(shift_px, width_px - shift_px) < _MIN_ROLL_PX
+    def _light_gain(self, ground: Floats, shift: int) -> float:
+        """A load may change the light's level, but leaves its edges at the housing."""
+        slopes = _slopes(ground), _slopes(self._ground)
+        return max(_gain(ground, self._ground, shift), _gain(*slopes, shift, _FAINT_SLOPE))
 
 
 def _row_steps(frame: Gray) -> Floats:
@@ -112,17 +129,22 @@ def _column_seams(rows: Gray) -> Floats:
 def _edges(rows: Gray) -> Floats:
     """The slope of the columns' mean brightness, with the exposure divided out."""
     means = cv2.reduce(rows, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[0].astype(np.float32)
-    return cast(Floats, (means - np.roll(means, _MIN_ROLL_PX)) / (means.mean() + 1))
+    return _slopes(means / (means.mean() + 1))
+
+
+def _slopes(profile: Floats) -> Floats:
+    return cast(Floats, profile - np.roll(profile, _MIN_ROLL_PX))
 
 
 def _ground(rows: Gray) -> Floats:
     """The brightness of each column without its dots, with the exposure divided out."""
-    medians = np.median(rows, axis=0)
+    reach = min(rows.shape[1] // 24, 100)
+    ring = cv2.copyMakeBorder(rows, 0, 0, reach, reach, cv2.BORDER_WRAP)
+    medians = cv2.medianBlur(ring, 2 * reach + 1)[:, reach:-reach].mean(0, dtype=np.float32)
     return cast(Floats, medians / (medians.mean() + 1))
 
 
-def _gain(profile: Floats, reference: Floats, shift: int) -> float:
+def _gain(profile: Floats, reference: Floats, shift: int, noise: float = 1e-9) -> float:
     """How many times better the reference fits when it is rolled."""
-    return float(
-        abs(profile - reference).sum() / (abs(profile - np.roll(reference, shift)).sum() + 1e-6)
-    )
+    still, rolled = (abs(profile - np.roll(reference, by)).mean() + noise for by in (0, shift))
+    return float(still / rolled)

@@ -9,8 +9,10 @@ from neo_force.field import Floats, Mask, cell_centres
 
 # Silicone grips all but lubricated things at least this well.
 _LEAST_FRICTION = 0.4
-# At least this share of the pressure, where shear is highest against it, is taken to be slipping.
-_SLIPPING_SHARE = 0.08
+# Friction is first read at this share of the pressure, from where shear is highest against it.
+_FIRST_SHARE = 0.08
+# It is then read this far into the slipping ring, as a share of the ring's pressure.
+_RING_DEPTH = 0.3
 
 
 class Summary(NamedTuple):
@@ -52,9 +54,13 @@ def _slip(used: float, ratios: NDArray[np.float64], pressure: NDArray[np.float64
     carried = np.cumsum(pressure[order]) / pressure.sum()
 
     def with_friction_at(share: float) -> float:
-        friction = ratios[order[np.searchsorted(carried, max(share, _SLIPPING_SHARE))]]
+        friction = ratios[order[np.searchsorted(carried, share)]]
         return min(used / max(float(friction), _LEAST_FRICTION), 1.0)
 
-    # The outermost cells are the noisiest, so look again in the middle of Mindlin's slipping ring.
-    ring = (1 - (1 - with_friction_at(0)) ** (2 / 3)) ** 1.5
-    return with_friction_at(ring / 2)
+    # The outermost cells are the noisiest, so look again inside Mindlin's slipping ring.
+    # Under light shear that ring is thin, and cells beyond it would show too little friction.
+    slip = with_friction_at(_FIRST_SHARE)
+    for _ in range(4):
+        ring = (1 - (1 - slip) ** (2 / 3)) ** 1.5
+        slip = with_friction_at(ring * _RING_DEPTH)
+    return slip

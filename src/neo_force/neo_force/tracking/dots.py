@@ -70,7 +70,7 @@ class DotFinder:
         x = pixels - y * image.shape[1]
         areas = cast(Points, np.bincount(labels, weights, count))
         keep = areas >= _MIN_AREA_PX
-        keep[labelled.ravel().take(outside)] = False
+        keep[labelled.ravel().take(outside).astype(np.intp)] = False
         areas = areas[keep]
         x, y, squares = (
             np.bincount(labels, weights * part, count)[keep] / areas
@@ -78,25 +78,33 @@ class DotFinder:
         )
         # A pixel's own width adds a sixth to the spread.
         roundness = areas / (2 * np.pi * (squares - x * x - y * y + 1 / 6))
-        middles = np.rint(y).astype(int), np.rint(x).astype(int)
-        contrasts, grounds = contrast[middles] / 255, ground[middles].astype(float)
-        return Dots(np.stack([x, y], -1), areas, contrasts, grounds, roundness)
+        centres = np.stack([x, y], -1)
+        middles = _pixels(centres)
+        return Dots(
+            centres, areas, contrast[middles] / 255, ground[middles].astype(float), roundness
+        )
 
 
 def find_grid(reference: Gray, outside: NDArray[np.intp]) -> tuple[DotFinder, Dots] | None:
     """The finder that suits the reference and its dots, if they stand in rows or rings."""
     finders = [DotFinder(bright, px) for bright in (False, True) for px in _TRIED_WINDOWS_PX]
     grids = [(finder, _grid(finder(reference, outside))) for finder in finders]
-    # The gaps between dots, or glints on them, may form a grid too, but a fainter one.
-    first, dots = max(grids, key=lambda grid: float(grid[1].contrasts.sum()))
-    if not len(dots):
+    if not any(len(dots) for _, dots in grids):
         return None
+    # The gaps between dots form a grid too, but only dots differ from most of what is around them.
+    unusual = cv2.absdiff(reference, cv2.medianBlur(reference, 2 * max(_TRIED_WINDOWS_PX) + 1))
+    first, dots = max(grids, key=lambda grid: int(unusual[_pixels(grid[1].centres)].sum()))
     # Room for a dot that a press magnifies or stretches.
     window_px = 2 * round(np.sqrt(np.quantile(dots.areas, 0.9)) + 1) + 1
     least = max(0.6 * float(np.median(dots.contrasts)), _MIN_CONTRAST)
     finder = DotFinder(first.bright, window_px, least)
     fitted = _grid(finder(reference, outside))
     return (finder, fitted) if len(fitted) >= 0.8 * len(dots) else (first, dots)
+
+
+def _pixels(centres: Points) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    x, y = np.rint(centres).astype(np.intp).T
+    return y, x
 
 
 def _grid(dots: Dots) -> Dots:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 Vector = NDArray[np.float64]
 
 # The most that a mount drifts. Each term is the motion that it causes at `_REACH_CELLS` from the
-# centre: shift right, shift down, zoom and turn. They are 1 cell, 0.9% and 0.6 degrees.
-MAX_DRIFT = np.array([1.0, 1.0, 0.36, 0.42])
+# centre: shift right, shift down, zoom and turn. They are 0.75 cells, 0.8% and 0.5 degrees.
+MAX_DRIFT = np.array([0.75, 0.75, 0.32, 0.35])
+ZOOM = 2
 _REACH_CELLS = 40.0
 
 
@@ -20,7 +21,38 @@ def drift_modes(places: Vector, shape: tuple[int, int]) -> Vector:
     return np.stack([np.stack([one, zero, x, -y], -1), np.stack([zero, one, y, x], -1)], -2)
 
 
-def fit_drift(modes: Vector, moves: Vector) -> Vector:
-    """The drift that best explains (places, 2) moves."""
-    flat = modes.reshape(-1, 4)
-    return cast(Vector, np.linalg.solve(flat.T @ flat + 1e-6 * np.eye(4), flat.T @ moves.ravel()))
+class Moves:
+    """How some places moved. As complex numbers, a drift moves a place by `shift + gain * arm`."""
+
+    def __init__(self, modes: Vector, moves: Vector) -> None:
+        """`modes` are the places' `drift_modes`, and `moves` are (places, 2) cells."""
+        self._arms = arms = modes[:, 0, ZOOM] + 1j * modes[:, 1, ZOOM]
+        self._moves = moved = moves[:, 0] + 1j * moves[:, 1]
+        self._terms = np.array(
+            [np.ones_like(arms), arms, abs(arms) ** 2, moved, arms.conj() * moved]
+        )
+
+    def __len__(self) -> int:
+        return len(self._moves)
+
+    def drift(self, weights: Vector | None = None) -> Vector:
+        """The drift that fits best, by least squares."""
+        total, *sums = (self._terms.sum(1) if weights is None else self._terms @ weights).tolist()
+        arm, square, move, product = (value / total for value in sums)
+        gain = (product - arm.conjugate() * move) / (square - abs(arm) ** 2 + 1e-9)
+        shift = move - gain * arm
+        return np.array([shift.real, shift.imag, gain.real, gain.imag])
+
+    def misfits(self, drift: Vector) -> Vector:
+        """How far each place lies from where this drift would take it."""
+        shift, gain = complex(*drift[:2]), complex(*drift[2:])
+        return cast(Vector, abs(self._moves - shift - gain * self._arms))
+
+    def far_drift(self, start: Vector) -> tuple[Vector, float]:
+        """The drift of the third of the places that agree best, and how far off they are."""
+        drift, third = start, len(self) // 3
+        for _ in range(6):
+            misfits = self.misfits(drift)
+            scatter = float(np.partition(misfits, third)[third]) + 1e-4
+            drift = self.drift((4 * scatter**2 + misfits**2) ** -2)
+        return drift, scatter

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from neo_core.images import Gray
 from neo_core.sensor import SensorProfile
-from neo_force.field import Floats, Mask, lattice, pixel_scaling
+from neo_force.field import Floats, Mask
+from neo_force.rectify import Rectifier
 
 Image = TypeVar("Image", Floats, Gray)
 
@@ -74,26 +75,9 @@ class View:
     """Rectifies frames, masks them, and divides out the light."""
 
     def __init__(self, profile: SensorProfile | None, reference: Gray) -> None:
-        image_px = reference.shape[1], reference.shape[0]
-        view_px = profile.view_px if profile else image_px
-        self.shape = lattice(*view_px)
-        self._size = self.shape[1] * PX_PER_CELL, self.shape[0] * PX_PER_CELL
-        self._shrunk, self._warp = self._size, None
-        if profile and profile.homography:
-            # Averaged down first, or the warp would skip pixels.
-            factor = max(1, round(image_px[0] / self._size[0]))
-            self._shrunk = image_px[0] // factor, image_px[1] // factor
-            self._warp = (
-                pixel_scaling(view_px, self._size)
-                @ profile.homography
-                @ pixel_scaling(self._shrunk, image_px)
-            )
-        inside: Gray = np.full(reference.shape, 255, np.uint8)
-        if profile and profile.mask:
-            inside = cast(
-                Gray, cv2.fillPoly(inside * 0, [np.rint(profile.mask).astype(np.int32)], 255)
-            )
-        self._inside = (self.rectified(inside) > 250).astype(np.float32)
+        self._rectify = Rectifier(profile, reference, PX_PER_CELL)
+        self.shape = self._rectify.shape
+        self._inside = self._rectify.inside.astype(np.float32)
         self._whole = bool(self._inside.all())
         share = shrink(self._inside, self.shape)
         self._light_share = _light(share) + 1e-6
@@ -114,10 +98,7 @@ class View:
 
     def rectified(self, frame: Gray) -> Gray:
         """The head-on view, with `PX_PER_CELL` pixels to a cell."""
-        small = cv2.resize(frame, self._shrunk, interpolation=cv2.INTER_AREA)
-        if self._warp is not None:
-            small = cv2.warpPerspective(small, self._warp, self._size)
-        return cast(Gray, small)
+        return self._rectify(frame)
 
     def is_clipped(self, rectified: Gray, allowed_cells: float = 0) -> bool:
         """Whether a patch is saturated or black that the reference showed."""
@@ -130,7 +111,7 @@ class View:
         if not self._whole:
             image *= self._inside
         light = _light(shrink(image, self.shape))
-        image *= cv2.resize(self._light_share / (light + self._light_share), self._size)
+        image *= cv2.resize(self._light_share / (light + self._light_share), self._rectify.size)
         image -= self._inside
         return image
 
