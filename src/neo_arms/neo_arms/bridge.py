@@ -61,7 +61,7 @@ class Bridge:
         self.senses = Senses(self.arm, self.setup, self.other is not None, clock)
         self.fence = Fence(self.kinematics, self.setup)
         self.limiter = Limiter(self.kinematics, self.fence, self.setup.speed)
-        gels = {f.name: f.sensor.gel for f in self.fingers if f.sensor and f.sensor.gel}
+        gels = {f.name: gel for f in self.fingers if f.sensor and (gel := f.sensor.calibrated_gel)}
         self.grip = Grip(self.arm.gripper, self.setup, gels)
         self.mode: Mode = "disabled"
         self._clock = clock

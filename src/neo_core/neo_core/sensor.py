@@ -54,6 +54,26 @@ class Network(Schema):
     sha256: str | None = None
 
 
+# For each signal of a frame, by its name: the newtons that each of its values adds.
+Weights = dict[str, tuple[float, ...]]
+
+
+class Response(Schema):
+    """A sensor's net force as a weighted sum of signals, where the elastic model does not fit."""
+
+    # The version of the signals that the weights were fitted to.
+    revision: int
+    # The converter whose fields are among those signals. None if only the image is.
+    converter: str | None = None
+    # The elastic gel that is most like this one, for lengths and for limits on stiffness.
+    similar_gel: Gel
+    # With no contact in sight, a smaller force is noise. None if every load shows its contact.
+    min_unseen_n: PositiveFloat | None = None
+    pressure: Weights
+    # To the right and down. None if the gauge did not measure shear.
+    shear: tuple[Weights, Weights] | None = None
+
+
 class SensorProfile(Document):
     shipped_folder: ClassVar[str] = "sensors"
 
@@ -73,6 +93,7 @@ class SensorProfile(Document):
     # The side of one pixel of the head-on view, on the gel. It gives lengths, and no newtons.
     pixel_m: float | None = Field(None, ge=1e-6, le=2e-3)
     gel: Gel | None = None
+    response: Response | None = Field(None, repr=False)
     converter: Network | None = None
     # How the calibration was made and how it scored. For people; nothing reads it.
     calibration: dict[str, Any] | None = None
@@ -82,7 +103,12 @@ class SensorProfile(Document):
     @property
     def calibrated(self) -> bool:
         """Whether fields are in newtons."""
-        return self.gel is not None
+        return self.calibrated_gel is not None
+
+    @property
+    def calibrated_gel(self) -> Gel | None:
+        """The gel's size and stiffness, by either kind of calibration."""
+        return self.response.similar_gel if self.response else self.gel
 
     @property
     def view_px(self) -> tuple[int, int]:
@@ -91,8 +117,8 @@ class SensorProfile(Document):
     @property
     def view_m(self) -> tuple[float, float] | None:
         """The width and height of the gel that the head-on view covers, if they are known."""
-        if self.gel:
-            return self.gel.view_m
+        if gel := self.calibrated_gel:
+            return gel.view_m
         width, height = self.view_px
         return (width * self.pixel_m, height * self.pixel_m) if self.pixel_m else None
 
@@ -114,6 +140,14 @@ class SensorProfile(Document):
         if rows is not None and np.linalg.matrix_rank(rows) < 3:
             raise ValueError("has no inverse; check its nine numbers")
         return rows
+
+    @model_validator(mode="after")
+    def _response_fits(self) -> Self:
+        if self.response and self.gel:
+            raise ValueError("`gel` and `response` are two calibrations; keep one of them")
+        if self.response and not self.kind:
+            raise ValueError("a `response` needs the `kind` that it was fitted for; put it back")
+        return self
 
     @model_validator(mode="after")
     def _camera_fits(self) -> Self:

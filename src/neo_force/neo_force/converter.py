@@ -37,6 +37,9 @@ class Reading:
     # (rows, cols): how far the surface is pushed in, in the lengths of `view_size`. None on a gel
     # that shows no depth, and with a `problem`.
     depth: Floats | None = None
+    # (rows, cols, 2): how far the pattern has moved, in cells, with the mount's drift left in.
+    # None from a converter that follows no pattern, and with a `problem`.
+    flow: Floats | None = None
 
     @property
     def valid(self) -> bool:
@@ -117,6 +120,7 @@ def open_converter(profile: SensorProfile | None, reference: Pixels) -> Converte
     # Imported late: ONNX Runtime and SciPy are slow to load, and most importers need only types.
     from neo_force.kinds import default_converter
     from neo_force.reference import check_reference
+    from neo_force.response import ResponseConverter
 
     if profile and profile.converter and profile.converter.kind != "neo":
         entries = entry_points(group="neo.converters", name=profile.converter.kind)
@@ -127,4 +131,4 @@ def open_converter(profile: SensorProfile | None, reference: Pixels) -> Converte
         converter = default_converter(profile, reference)
     if profile:
         check_reference(profile, reference)
-    return converter
+    return ResponseConverter(converter, reference) if profile and profile.response else converter

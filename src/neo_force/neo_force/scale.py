@@ -32,7 +32,7 @@ class Scale:
     @classmethod
     def of(cls, profile: SensorProfile | None, shape: tuple[int, int], zoom: float = 1) -> "Scale":
         """Full scale is about the peak under a ball at the greatest depth, over `zoom`."""
-        gel = gel_of(profile, shape)
+        gel = (profile and profile.calibrated_gel) or gel_of(profile, shape)
         deepest_pa = float(f"{2 * gel.youngs_modulus_pa * gel.max_depth_m / gel.thickness_m:.0e}")
         return cls(gel.view_m, deepest_pa / zoom, bool(profile and profile.calibrated))
 

@@ -1,0 +1,116 @@
+"""The numbers of one frame from which a sensor's own response gives the net force."""
+
+from collections import deque
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from neo_core.images import to_gray
+from neo_core.pixels import Pixels
+from neo_force.converter import Converter, Reading
+from neo_force.field import Floats, view_size
+from neo_force.rectify import Rectifier
+from neo_force.shading.pad import find_pad
+
+# Raise this when a change here makes the weights in existing profiles wrong.
+REVISION = 1
+# Each signal's values by its name: of one frame, or with a row for each of many frames.
+Signals = dict[str, NDArray[np.float64]]
+# The sums of the converter's pressure, depth and contact, and those of its shear.
+PRESS, SHEAR = "field_press", "field_shear"
+# For each zone of a patterned gel: its mean flow, and the mean length of that.
+FLOW, MOTION = "flow", "motion"
+# For each zone of a shaded gel: its change of light, compressed above each of these shares.
+# Shading saturates on steep slopes, and how soon depends on the lamps, so a calibration chooses.
+LIGHTS = {f"light_{percent}": percent / 100 for percent in (2, 5, 12)}
+
+# The newest frames with no contact may already hold the start of a press.
+_FREE_FRAMES = 4
+_ZONE_CELLS, _BLOCK_CELLS, _PX_PER_CELL = 10, 2, 2
+# As shares of the pad's light: what keeps dark blocks quiet, and the noise of a block.
+_FLOOR, _NOISE = 0.12, 0.01
+# The image may drift by this many pixels, and at its edge by this share of its width more.
+_DRIFT_PX, _DRIFT_SHARE = 2.0, 0.0025
+
+
+class SignalReader:
+    """For one converter's frames and readings, in their order. A free gel's signals are near 0."""
+
+    def __init__(self, converter: Converter, reference: Pixels) -> None:
+        rows, cols = converter.shape
+        self._free_flows = deque([np.zeros((rows, cols, 2), np.float32)], _FREE_FRAMES)
+        self._zones = round(cols / _ZONE_CELLS), round(rows / _ZONE_CELLS)
+        # Depth counts in widths of the view, since a calibration changes its unit to metres.
+        self._width = view_size(converter.profile, converter.shape)[0]
+        self._light = _LightChange(converter, reference) if converter.measures_depth else None
+
+    def __call__(self, frame: Pixels, reading: Reading) -> tuple[Signals, Floats]:
+        """The signals, and a map (rows, cols, channels) of what has changed on the pad."""
+        net = reading.force.sum((0, 1), dtype=float)
+        depth = 0.0 if reading.depth is None else reading.depth.sum(dtype=float) / self._width
+        signals = {PRESS: np.array([net[2], depth, reading.contact.mean()]), SHEAR: net[:2]}
+        if self._light:
+            change = self._light(frame)
+            for name, knee in LIGHTS.items():
+                signals[name] = self._by_zone(np.arcsinh(change / knee))
+            return signals, np.arcsinh(change / min(LIGHTS.values()))[..., None]
+        flow = self._loaded_flow(reading)
+        signals[FLOW] = self._by_zone(flow)
+        signals[MOTION] = self._by_zone(np.linalg.norm(flow, axis=-1))
+        return signals, flow
+
+    def _loaded_flow(self, reading: Reading) -> Floats:
+        """The flow since the gel was last free.
+
+        The converter tells drift from a load by the elastic model. Where that does not fit, and
+        the whole pad moves under a load, it takes part of the load for drift.
+        """
+        if reading.flow is not None and reading.contact.any():
+            return reading.flow - self._free_flows[0]
+        if reading.flow is not None:
+            self._free_flows.append(reading.flow)
+        return np.zeros_like(self._free_flows[0])
+
+    def _by_zone(self, values: Floats) -> NDArray[np.float64]:
+        return cv2.resize(values, self._zones, interpolation=cv2.INTER_AREA).ravel().astype(float)
+
+
+class _LightChange:
+    """How much the light of each block has changed, beyond exposure, noise and the mount's drift.
+
+    Unlike the shading network, it takes in the pad's rim, which a broad and soft load bends most.
+    """
+
+    def __init__(self, converter: Converter, reference: Pixels) -> None:
+        self._rectify = Rectifier(converter.profile, reference, _PX_PER_CELL)
+        self._grey = reference.ndim == 2
+        self._size = converter.shape[1] // _BLOCK_CELLS, converter.shape[0] // _BLOCK_CELLS
+        working = self._working(reference)
+        self._pad = self._blocks(find_pad(working, self._rectify.inside)) > 0.99
+        blocks = self._blocks(working)
+        self._samples = blocks[self._pad] + 1
+        self._level = float(self._samples.mean())
+        self._reference = np.log(blocks / self._level + _FLOOR)
+        # Drift brings a block this share of the way toward one of its neighbours.
+        share = (_DRIFT_PX / converter.image_px[0] + _DRIFT_SHARE) * self._size[0]
+        self._least, self._most = (
+            share * (extreme(self._reference, np.ones((3, 3))) - self._reference)
+            for extreme in (cv2.erode, cv2.dilate)
+        )
+
+    def __call__(self, frame: Pixels) -> Floats:
+        blocks = self._blocks(self._working(frame))
+        exposure = np.median((blocks[self._pad] + 1) / self._samples, axis=0)
+        change = np.log(blocks / (exposure * self._level) + _FLOOR) - self._reference
+        change -= np.clip(change, self._least, self._most)
+        return cast(Floats, np.maximum(np.linalg.norm(change, axis=-1) - _NOISE, 0) * self._pad)
+
+    def _working(self, image: Pixels) -> Pixels:
+        small = self._rectify(to_gray(image) if self._grey else image)
+        return cast(Pixels, cv2.merge([small] * 3)) if small.ndim == 2 else small
+
+    def _blocks(self, image: np.ndarray) -> Floats:
+        values = image.astype(np.float32)
+        return cast(Floats, cv2.resize(values, self._size, interpolation=cv2.INTER_AREA))
