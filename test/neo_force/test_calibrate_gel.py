@@ -15,14 +15,15 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CompressedImage
 
 from neo_bringup.cli import main
+from neo_core.images import to_rgb
 from neo_core.sensor import SensorProfile
+from neo_force.calibration.clips import Clip, Observer
 from neo_force.calibration.guide import weigh_live
 from neo_force.calibration.presses import Shots, read_log
-from neo_force.calibration.session import open_session, reference_of
+from neo_force.calibration.session import open_session
 from neo_force.converter import open_converter
 from neo_force.gel.samples import samples
 from neo_force.scoring import score
-from neo_force.tracking import open_tracker
 from support.gel_presses import (
     CORNERS,
     GRAMS_PER_N,
@@ -67,6 +68,7 @@ def test_twenty_presses_on_a_scale_give_newtons_within_10_percent(presses, calib
     assert cv2.imread(result["plot"]).std() > 0
     profile, truth = SensorProfile.load(tmp_path / "finger.yaml"), other_sensor().profile
     assert profile.calibrated
+    assert (profile.kind, profile.response) == ("speckle", None)
     assert not profile.simulated
     assert profile.gel.thickness_m == pytest.approx(truth.gel.thickness_m, rel=0.2)
     # Other shapes, with shear, on other units of the same gel.
@@ -120,7 +122,7 @@ def test_presses_too_light_to_see_are_not_taken_for_the_scales_offset(presses, t
         shutil.copy(images / "000.jpg", images / name)
     (log_path := tmp_path / "log.csv").write_text("\n".join([*weights(forces_n), "021,9", "022,9"]))
     log = read_log(log_path, shots := Shots.open(images))
-    session = open_session(shots, log, other_sensor().profile, reference_of(shots, log, None))
+    session = open_session([Clip(shots, log)], other_sensor().profile)
     np.testing.assert_allclose(session.loads.newtons[:, 0], forces_n[1:, 2], atol=0.005)
 
 
@@ -187,12 +189,13 @@ def test_weights_are_asked_for_and_kept(presses, calibrate, tmp_path, monkeypatc
 def test_a_press_that_was_let_go_or_hid_the_gel_is_asked_for_again(
     presses, tmp_path, monkeypatch, capsys
 ):
-    rest, first, second = (cv2.imread(presses[0] / f"{n:03}.jpg", 0) for n in range(3))
-    shown = iter([rest, rest, first, other_sensor(seed=5).render_gray(), second])
+    rest, first, second = (cv2.imread(presses[0] / f"{n:03}.jpg") for n in range(3))
+    shown = iter([rest, rest, first, other_sensor(seed=5).render(), second])
     monkeypatch.setattr(sys, "stdin", io.StringIO("\n90\n100\n190\n200\n"))
-    log = weigh_live(partial(next, shown), partial(open_tracker, None), tmp_path / "kept", 2)
+    log = weigh_live(partial(next, shown), partial(Observer, None), tmp_path / "kept", 2)
     assert log.read_text().split()[-3:] == ["000.png,0", "001.png,100.0", "002.png,200.0"]
-    np.testing.assert_array_equal(list(Shots.open(log.parent).images()), [rest, first, second])
+    kept = [to_rgb(frame) for frame in Shots.open(log.parent).decoded()]
+    np.testing.assert_array_equal(kept, [rest, first, second])
     said = " ".join(capsys.readouterr().err.split())
     assert "shows no press" in said
     assert "pattern is lost" in said
@@ -229,4 +232,5 @@ def test_a_real_bubble_sensor_with_its_wrench_log(public_data, calibrate):
     status, result = calibrate("--images", bubble / "frames", *options)
     assert status == 0
     assert result["largest_force_n"] == pytest.approx(4.7, abs=0.5)
-    assert result["held_out_r2"] > 0.8
+    assert (result["presses"], result["held_out_error"]) == (1, None)
+    assert result["same_press_r2"] > 0.8

@@ -1,140 +1,102 @@
-"""From a session of presses to a profile, scored on presses that took no part in the fit."""
+"""From a session of presses to a profile: the elastic model if it fits, or else a response."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection
 
 import numpy as np
-from numpy.typing import NDArray
 
-from neo_core.command import progress
 from neo_core.errors import NeoError
 from neo_core.sensor import Gel, SensorProfile
-from neo_force.calibration.geometry import fit_gel
-from neo_force.calibration.loads import Loads
+from neo_force.calibration.elastic_fit import ElasticFit, fits_geometry
+from neo_force.calibration.folds import Rows
 from neo_force.calibration.presses import Array
+from neo_force.calibration.regression import STIFFNESS_PA, fit_response
+from neo_force.calibration.result import Calibration
 from neo_force.calibration.session import Session
-from neo_force.converter import LOADED_REFERENCE, open_converter
+from neo_force.calibration.start import uses_own_networks
 from neo_force.gel.simulator import to_jpeg
-from neo_force.plots import Series, regression_png
-from neo_force.scoring import r_squared
+from neo_force.response import net_force_n
 
-# More presses than this no longer sharpen the geometry; all of them set the gain.
-_GEOMETRY_PRESSES = 32
-_SUSPECT_ERROR = 0.35
-# Softer than any gel, and harder than any silicone. Beyond them, the log is in another unit.
-_STIFFNESS_PA = (3e3, 1e7)
-_TITLES = {"normal": "Normal force", "magnitude": "Magnitude of the net force"}
-
-
-@dataclass(frozen=True)
-class Calibration:
-    profile: SensorProfile
-    names: list[str]
-    loads: Loads
-    # For each press: what the gauge would show by the new profile, and whether it was held out.
-    read_n: Array
-    held_out: NDArray[np.bool_]
-
-    def figures(self) -> dict[str, Any]:
-        """`held_out_error` is the RMS error of the held-out presses over their RMS force."""
-        read_n, true_n = self.read_n[self.held_out], self.loads.newtons[self.held_out]
-        r2 = r_squared(read_n, true_n)
-        return {
-            "gauge": self.loads.gauge,
-            "presses": len(self.names),
-            "held_out_presses": len(true_n),
-            "largest_force_n": round(float(self.loads.sizes_n.max()), 3),
-            "held_out_error": round(
-                float(np.linalg.norm(read_n - true_n) / np.linalg.norm(true_n)), 4
-            ),
-            "held_out_rmse_n": round(
-                float(np.linalg.norm(read_n - true_n) / len(true_n) ** 0.5), 4
-            ),
-            "held_out_r2": round(r2, 4) if np.isfinite(r2) else None,
-        }
-
-    def suspects(self) -> list[str]:
-        """The presses whose reading is far from their gauge, worst first."""
-        sizes_n = self.loads.sizes_n
-        errors = np.linalg.norm(self.read_n - self.loads.newtons, axis=1)
-        errors /= np.maximum(sizes_n, np.median(sizes_n) / 2)
-        return [
-            self.names[press] for press in np.argsort(-errors) if errors[press] > _SUSPECT_ERROR
-        ]
-
-    def plot(self) -> bytes:
-        def series(true_n: Array, read_n: Array) -> Series:
-            parts = {"fitted": ~self.held_out, "held out": self.held_out}
-            return {k: (true_n[rows].ravel(), read_n[rows].ravel()) for k, rows in parts.items()}
-
-        true_n, read_n = self.loads.newtons, self.read_n
-        panels = {_TITLES.get(self.loads.gauge, "Pressure"): series(true_n[:, -1], read_n[:, -1])}
-        if self.loads.gauge == "components":
-            panels["Shear, both axes"] = series(true_n[:, :2], read_n[:, :2])
-        return regression_png(panels)
-
-
-def fits_geometry(profile: SensorProfile) -> bool:
-    """The torch converters know nothing of a gel's geometry, and get a gain alone."""
-    return profile.converter is None or profile.converter.kind == "neo"
+# Physics carries over to shapes that no press had. So the elastic model is kept if its typical
+# miss is under this, or if a response does not bring that down to this share.
+_FITS, _CLEARLY_BETTER = 0.06, 0.75
+# The greatest force over the view's area, from a touch on a soft bubble to crushing a gel.
+_MEAN_PRESSURE_PA = (50, 1e6)
+_CHECK_THE_UNIT = (
+    "check --view-mm, and name the log's unit in its header, as in 'fz (mN)' or 'weight (kg)'"
+)
 
 
 def calibrate(
     session: Session, base: SensorProfile, start: Gel, known: Collection[str]
 ) -> Calibration:
-    """`base` gives the image's size, warp and mask. Of `start`, what is `known` is kept."""
-    loads = session.loads
-    # Every fourth by force, so that the held-out presses span the range.
-    order = np.argsort(loads.sizes_n, kind="stable")
-    held_out = np.isin(np.arange(len(order)), order[2::4])
-    fitted = order[~held_out[order]]
-    gel = start.model_copy(update={"gain": (1.0, 1.0, 1.0)})
-    if fits_geometry(base):
-        few = fitted[:: -(-len(fitted) // _GEOMETRY_PRESSES)]
-        gel = _rounded(fit_gel(base, gel, [session.motions[i] for i in few], loads[few], known))
-        _require_a_gel(gel, loads)
-    if "max_depth_m" not in known:
-        gel = gel.model_copy(
-            update={"max_depth_m": min(gel.max_depth_m, round(gel.thickness_m / 3, 5))}
-        )
-    net_n = _net_forces_n(session, base.model_copy(update={"gel": gel}))
-    if np.median(net_n[:, 2]) <= 0:
+    """`base` gives the gel's kind, and the image's size, warp and mask."""
+    start = start.model_copy(update={"gain": (1.0, 1.0, 1.0)})
+    folds = session.groups.folds(session.all_rows)
+    elastic = ElasticFit(session, ~folds[0], base, start, known)
+    miss = np.inf
+    if elastic.sees_most_presses:
+        miss = session.loads.typical_miss(_held_out(folds, elastic.read_n))
+    elif not uses_own_networks(base):
         raise NeoError(
-            f"{session.shots.frames.source}: most presses read as no contact; press harder, "
+            f"{session.clips[0].source}: most presses read as no contact; press harder, "
             "and check that the reference shows the unloaded gel"
         )
-    gel = _rounded(gel.model_copy(update={"gain": loads[fitted].gains(net_n[fitted])}))
-    profile = base.model_copy(update={"gel": gel}).with_reference(to_jpeg(session.reference))
-    return Calibration(profile, session.names, loads, loads.as_gauge(net_n * gel.gain), held_out)
+    if miss > _FITS and uses_own_networks(base):
+        result = _by_response(session, folds, base, start)
+        if session.loads.typical_miss(result.net_n) < _CLEARLY_BETTER * miss:
+            return result
+    return _by_elasticity(
+        session, folds, base, elastic, lambda rows: ElasticFit(session, rows, base, start, known)
+    )
 
 
-def _require_a_gel(gel: Gel, loads: Loads) -> None:
-    """A wrong unit scales every press alike, so the held-out error cannot show it."""
-    if not _STIFFNESS_PA[0] <= gel.youngs_modulus_pa <= _STIFFNESS_PA[1]:
+def _held_out(folds: list[Rows], read_n: Callable[[Rows], Array]) -> Array:
+    """Each row's net force, by a fit to the folds that do not hold it."""
+    return np.sum([read_n(~fold) * fold[:, None] for fold in folds], axis=0)
+
+
+def _by_response(
+    session: Session, folds: list[Rows], base: SensorProfile, start: Gel
+) -> Calibration:
+    firm_n = np.quantile(session.loads.sizes_n, 0.9)
+    if not _MEAN_PRESSURE_PA[0] <= firm_n / np.prod(start.view_m) <= _MEAN_PRESSURE_PA[1]:
+        raise NeoError(f"no gel of this size is read at {firm_n:.3g} N; {_CHECK_THE_UNIT}")
+
+    def read_n(rows: Rows) -> Array:
+        response = fit_response(session, rows, start)
+        return net_force_n(response, session.converter.kind, session.signals)
+
+    profile = _profile(session, base, response=fit_response(session, session.all_rows, start))
+    return Calibration(profile, session, _held_out(folds, read_n), folds)
+
+
+def _by_elasticity(
+    session: Session,
+    folds: list[Rows],
+    base: SensorProfile,
+    first: ElasticFit,
+    refit: Callable[[Rows], ElasticFit],
+) -> Calibration:
+    """`first` took no geometry from the first fold."""
+    gel = first.gel(session.all_rows)
+    # A wrong unit scales every press alike, so the held-out error cannot show it.
+    if uses_own_networks(base) and not STIFFNESS_PA[0] <= gel.youngs_modulus_pa <= STIFFNESS_PA[1]:
         raise NeoError(
-            f"presses of up to {loads.sizes_n.max():.3g} N would make the gel "
-            f"{gel.youngs_modulus_pa / 1e3:g} kPa stiff, which no gel is; check --view-mm, and "
-            "name the log's unit in its header, as in 'fz (mN)' or 'weight (kg)'"
+            f"presses of up to {session.loads.sizes_n.max():.3g} N would make the gel "
+            f"{gel.youngs_modulus_pa / 1e3:g} kPa stiff, which no gel is; {_CHECK_THE_UNIT}"
         )
+    profile = _profile(session, base, gel=gel)
+    if not fits_geometry(base):
+        return Calibration(profile, session, _held_out(folds, first.read_n), folds)
+    # Geometry is slow to fit. A quarter of the presses can speak for all, but no object can.
+    if session.groups.unit(session.all_rows) != "objects":
+        return Calibration(profile, session, first.read_n(~folds[0]), folds[:1])
+    net_n = _held_out(
+        folds, lambda rows: (refit(rows) if rows[folds[0]].any() else first).read_n(rows)
+    )
+    return Calibration(profile, session, net_n, folds)
 
 
-def _net_forces_n(session: Session, profile: SensorProfile) -> Array:
-    """Through the converter that users get. A frame that it refuses reads zero, and counts."""
-    readings = open_converter(profile, session.reference).many(session.images())
-    net_n, released = [], 0
-    for reading in progress(readings, "Reading", len(session.indices)):
-        net_n.append(reading.force.sum((0, 1), dtype=float))
-        released += reading.problem == LOADED_REFERENCE
-    if 4 * released > len(net_n):
-        raise NeoError(f"{session.shots.frames.source}: {LOADED_REFERENCE}, for --reference")
-    return np.array(net_n)
-
-
-def _rounded(gel: Gel) -> Gel:
-    fitted = {
-        name: getattr(gel, name)
-        for name in ("thickness_m", "youngs_modulus_pa", "camera_distance_m")
-    }
-    short = {name: float(f"{value:.4g}") for name, value in fitted.items()}
-    return gel.model_copy(update=short | {"gain": tuple(float(f"{g:.4g}") for g in gel.gain)})
+def _profile(session: Session, base: SensorProfile, **model: object) -> SensorProfile:
+    reference_bgr = session.clips[0].reference()[..., ::-1]
+    return base.model_copy(update=model).with_reference(to_jpeg(reference_bgr))

@@ -10,11 +10,10 @@ import cv2
 from neo_core import numerals
 from neo_core.command import stderr
 from neo_core.errors import NeoError
-from neo_core.images import Gray
+from neo_core.pixels import Pixels
 from neo_core.schema import write_atomically
+from neo_force.calibration.clips import Observer
 from neo_force.calibration.presses import Shots
-from neo_force.calibration.session import shows_a_press
-from neo_force.tracking import Tracker
 
 LOG_NAME = "weights.csv"
 _MAX_GRAMS = 20_000
@@ -70,39 +69,42 @@ def weigh_images(shots: Shots, log: Path) -> Path:
     return _write_log(log, ((name, _ask_grams(f"{name}.")) for name in shots.names))
 
 
-def _ask_press(prompt: str, grab: Callable[[], Gray], track: Tracker) -> tuple[Gray, float]:
+def _ask_press(prompt: str, grab: Callable[[], Pixels], observe: Observer) -> tuple[Pixels, float]:
     """A press that the fit would leave out is asked for again, while the ball is still in hand."""
     while True:
         grams = _ask_grams(prompt)
-        motion = track(image := grab())
-        if motion.problem:
-            stderr.print(f"Once more, as {motion.problem}.")
-        elif grams and not shows_a_press(motion):
+        seen = observe(image := grab())
+        if seen.problem:
+            stderr.print(f"Once more, as {seen.problem}.")
+        elif grams and not seen.shows_a_press:
             stderr.print("Once more, as the gel shows no press; hold it longer, or press harder.")
         else:
             return image, grams
 
 
 def weigh_live(
-    grab: Callable[[], Gray], tracker_of: Callable[[Gray], Tracker], folder: Path, presses: int
+    grab: Callable[[], Pixels],
+    observer_of: Callable[[Pixels], Observer],
+    folder: Path,
+    presses: int,
 ) -> Path:
     """Lead through the presses, saving an image as each weight is entered. Returns the log."""
     if folder.is_dir() and any(folder.iterdir()):
         raise NeoError(f"{folder} holds earlier presses; give it as --images, or move it away")
 
-    def keep(number: int, image: Gray, grams: float) -> tuple[str, float]:
+    def keep(number: int, image: Pixels, grams: float) -> tuple[str, float]:
         name = f"{number:03}.png"
-        write_atomically(folder / name, cv2.imencode(".png", image)[1].tobytes())
+        write_atomically(folder / name, cv2.imencode(".png", image[..., ::-1])[1].tobytes())
         return name, grams
 
     def rows() -> Iterator[tuple[str, float]]:
         _ask("Lay the sensor on the scale, gel up, and zero the scale. Touch nothing; press Enter.")
-        track = tracker_of(reference := grab())
+        observe = observer_of(reference := grab())
         yield keep(0, reference, 0)
         stderr.print("Push the ball straight down. Hold it still until the next line shows.")
         for number, place, effort in zip(range(1, presses + 1), cycle(_PLACES), cycle(_EFFORTS)):
             prompt = f"{number}/{presses}: press {effort}, {place}."
-            yield keep(number, *_ask_press(prompt, grab, track))
+            yield keep(number, *_ask_press(prompt, grab, observe))
 
     folder.mkdir(parents=True, exist_ok=True)
     return _write_log(folder / LOG_NAME, rows())

@@ -44,6 +44,11 @@ class Loads:
             return np.linalg.norm(net_n, axis=1, keepdims=True)
         return net_n if self.gauge == "components" else net_n[:, 2:]
 
+    def typical_miss(self, net_n: Array) -> float:
+        """The mean miss as a share of the force, in which one mistyped weight counts little."""
+        misses_n = np.linalg.norm(self.as_gauge(net_n) - self.newtons, axis=1)
+        return float(np.tanh(misses_n / np.hypot(self.sizes_n, np.median(self.sizes_n))).mean())
+
     def factor(self, net_n: Array) -> float:
         """What to multiply readings by. One mistyped weight does not move it."""
         read_n, true_n = self.as_gauge(net_n)[:, -1], self.newtons[:, -1]

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import av
 import numpy as np
 from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
-from neo_core.images import Gray, luma
+from neo_core.framing import sensor_frames
+from neo_core.sensor import SensorProfile
 from neo_core.tables import NEWTONS, TIME, Column, Table, read_table
 
 Array = NDArray[np.float64]
@@ -25,8 +27,10 @@ _COLUMNS = (
     Column("weight", ("mass", "scale", "grams"), _GRAMS, required=False),
     Column("fx", ("force x", "wrench force x"), NEWTONS, required=False),
     Column("fy", ("force y", "wrench force y"), NEWTONS, required=False),
-    Column("fz", ("force z", "wrench force z", "normal force"), NEWTONS, required=False),
+    Column("fz", ("force z", "wrench force z", "normal force", "normal"), NEWTONS, required=False),
     Column("force", ("load",), NEWTONS, required=False),
+    Column("object", ("indenter", "group"), required=False, text=True),
+    Column("reference", ("reference image", "background"), required=False, text=True),
 )
 # A force is not interpolated across a longer hole in the log.
 _MAX_GAP_S = 0.25
@@ -40,17 +44,17 @@ class Shots:
     names: list[str]
 
     @classmethod
-    def open(cls, source: Path) -> "Shots":
-        frames = Frames(source)
+    def open(cls, source: Path, profile: SensorProfile | None = None) -> "Shots":
+        frames = sensor_frames(source, profile)
         return cls(
             frames, [file.name for file in frames.files] or list(map(str, range(len(frames))))
         )
 
-    def images(self) -> Iterator[Gray]:
+    def decoded(self) -> Iterator[av.VideoFrame]:
         for name, frame in zip(self.names, self.frames.decoded(), strict=True):
             if frame is None:
                 raise NeoError(f"{self.frames.source}: {name} is cut or corrupt; remove it")
-            yield luma(frame)
+            yield frame
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,9 @@ class Log:
 
     origin: str
     forces_n: dict[int, Array]
+    # By the same index, where the log gives them: what pressed, and the unloaded gel's image.
+    objects: dict[int, str] = field(default_factory=dict)
+    references: dict[int, int] = field(default_factory=dict)
 
 
 def read_log(path: Path, shots: Shots) -> Log:
@@ -66,11 +73,14 @@ def read_log(path: Path, shots: Shots) -> Log:
     table = read_table(path, _COLUMNS)
     forces_n = _forces_n(table)
     if "image" in table:
-        rows = _rows_by_name(table, shots)
+        rows = _unique(table, _images_named(table, "image", shots), shots)
     elif "frame" in table:
         rows = _rows_by_number(table, shots)
     elif times_s := _image_times_s(table, shots):
-        return Log(str(path), _interpolated(table, forces_n, times_s))
+        timed_n = _interpolated(table, forces_n, times_s)
+        logged_s = table[TIME.name]
+        rows = {index: int(np.abs(logged_s - times_s[index]).argmin()) for index in timed_n}
+        return _log(table, shots, rows, timed_n)
     elif len(table) == len(shots.names):
         rows = {index: index for index in range(len(table))}
     else:
@@ -78,7 +88,17 @@ def read_log(path: Path, shots: Shots) -> Log:
             f"{path}: {len(table)} rows for {len(shots.names)} images; "
             "add a column 'image' with each row's file name, or 'frame' with its number"
         )
-    return Log(str(path), {index: forces_n[row] for index, row in rows.items()})
+    return _log(table, shots, rows, {index: forces_n[row] for index, row in rows.items()})
+
+
+def _log(table: Table, shots: Shots, rows: dict[int, int], forces_n: dict[int, Array]) -> Log:
+    objects, references = {}, {}
+    if "object" in table:
+        objects = {index: table.cells["object"][row].casefold() for index, row in rows.items()}
+    if "reference" in table:
+        named = _images_named(table, "reference", shots)
+        references = {index: named[row] for index, row in rows.items()}
+    return Log(str(table.path), forces_n, objects, references)
 
 
 def _forces_n(table: Table) -> Array:
@@ -104,19 +124,20 @@ def _unique(table: Table, indices: dict[int, int], shots: Shots) -> dict[int, in
     return rows
 
 
-def _rows_by_name(table: Table, shots: Shots) -> dict[int, int]:
+def _images_named(table: Table, column: str, shots: Shots) -> dict[int, int]:
+    """From each row to the image that its cell in this column names."""
     known: dict[str, set[int]] = {}
     for index, name in enumerate(shots.names):
         for key in (name, Path(name).stem):
             known.setdefault(key.casefold(), set()).add(index)
     indices = {}
-    for row, cell in enumerate(table.cells["image"]):
+    for row, cell in enumerate(table.cells[column]):
         found = known.get(re.split(r"[/\\]", cell)[-1].casefold(), set())
         if len(found) != 1:
             count = "several images" if found else "no image"
             raise table.error(row, f"{shots.frames.source} has {count} '{cell}'; correct the name")
         (indices[row],) = found
-    return _unique(table, indices, shots)
+    return indices
 
 
 def _rows_by_number(table: Table, shots: Shots) -> dict[int, int]:

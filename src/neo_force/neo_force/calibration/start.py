@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from neo_core.errors import NeoError
-from neo_core.images import Gray
-from neo_core.sensor import Gel, SensorProfile
+from neo_core.pixels import Pixels
+from neo_core.sensor import Gel, GelKind, SensorProfile
+from neo_force.kinds import kind_of
 from neo_force.nominal import gel_of
 
 _MAX_STRETCH = 1.15
@@ -19,15 +20,16 @@ def base_profile(
     earlier: SensorProfile | None,
     view_m: Sequence[float],
     corners_px: Sequence[float] | None,
-    image: Gray,
+    image: Pixels,
 ) -> SensorProfile:
     """How the camera sees the gel: as in an `earlier` profile, or by the corners of the view."""
     kept = {"camera", "kind", "image_px", "homography", "rectified_px", "mask", "converter"}
-    data = earlier.model_dump(include=kept) if earlier else {"image_px": image.shape[::-1]}
+    image_px = image.shape[1::-1]
+    data = earlier.model_dump(include=kept) if earlier else {"image_px": image_px}
     if corners_px:
-        data |= _warp(np.reshape(corners_px, (4, 2)).astype(np.float32), view_m, image.shape[::-1])
+        data |= _warp(np.reshape(corners_px, (4, 2)).astype(np.float32), view_m, image_px)
     profile = SensorProfile.parse(data | {"name": name}, f"profile '{name}'")
-    if profile.image_px != image.shape[::-1]:
+    if profile.image_px != image_px:
         raise NeoError("the images are not the size that --sensor is for; leave --sensor out")
     if not _same_shape(view_m, profile.view_px):
         raise NeoError(
@@ -37,6 +39,18 @@ def base_profile(
             )
         )
     return profile
+
+
+def with_kind(base: SensorProfile, image: Pixels, given: GelKind | None) -> SensorProfile:
+    """A calibration holds for one way of reading the gel, so its profile always names that."""
+    # The torch converters follow a pattern, whatever else the image shows.
+    followed: GelKind | None = None if uses_own_networks(base) else "speckle"
+    return base.model_copy(update={"kind": given or base.kind or followed or kind_of(base, image)})
+
+
+def uses_own_networks(profile: SensorProfile) -> bool:
+    """False for the torch converters, which know nothing of a gel and get a gain alone."""
+    return profile.converter is None or profile.converter.kind == "neo"
 
 
 def _same_shape(
@@ -64,7 +78,8 @@ def _warp(
 
 def first_guess(earlier: SensorProfile | None, measured: dict[str, Any]) -> Gel:
     """The earlier profile's gel, or the nominal one, with what was measured in its place."""
-    data = gel_of(earlier, (45, 80)).model_dump() | measured
+    known = (earlier and earlier.calibrated_gel) or gel_of(None, (45, 80))
+    data = known.model_dump() | measured
     if "thickness_m" in measured and "max_depth_m" not in measured:
         data["max_depth_m"] = min(data["max_depth_m"], data["thickness_m"] / 3)
     if "thickness_m" in measured and data["max_depth_m"] >= data["thickness_m"]:

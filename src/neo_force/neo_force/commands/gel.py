@@ -3,23 +3,24 @@
 import argparse
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import cv2
 
 from neo_core.command import Outcome
 from neo_core.errors import NeoError
-from neo_core.images import Gray
+from neo_core.pixels import Pixels
 from neo_core.poses import Transform
-from neo_core.rig import Rig
+from neo_core.rig import Rig, Stream
 from neo_core.schema import write_atomically
-from neo_core.sensor import Gel, SensorProfile
-from neo_force.calibration import guide, start, sweep
-from neo_force.calibration.fit import Calibration, calibrate, fits_geometry
+from neo_core.sensor import Gel, GelKind, SensorProfile
+from neo_force.calibration import guide, report, start, sweep
+from neo_force.calibration.clips import Clip, Observer
+from neo_force.calibration.fit import calibrate
 from neo_force.calibration.presses import Shots, read_log
-from neo_force.calibration.session import MIN_PRESSES, Session, open_session, reference_of
-from neo_force.tracking import Tracker, open_tracker
+from neo_force.calibration.result import Calibration
+from neo_force.calibration.session import MIN_PRESSES, open_session
 
 
 def _metres(millimetres: str) -> float:
@@ -43,12 +44,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--rig", help="press a ball on a finger of this running rig, guided")
-    source.add_argument("--images", type=Path, help="a folder or a video of presses")
+    source.add_argument(
+        "--images",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="CLIP",
+        help="folders or videos of presses",
+    )
     source.add_argument("--sweep", action="store_true", help="write an arm's targets as a CSV")
     parser.add_argument("--out", type=Path, required=True, help="the profile, or the targets")
     parser.add_argument(
         "--sensor", metavar="PROFILE", help="take view, warp, mask and depth from it"
     )
+    parser.add_argument("--kind", choices=get_args(GelKind), help="default: as the image shows")
     length(parser, "view", "width and height of the gel that the image shows", 2)
     length(parser, "max-depth", "how deep the gel may be pressed")
     length(parser, "thickness", "the gel's thickness, if known")
@@ -71,12 +80,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     live.add_argument("--finger", metavar="HAND/FINGER", help="such as left/tactile_left")
     live.add_argument("--presses", type=int, default=20)
     files = parser.add_argument_group("with --images")
-    files.add_argument("--log", type=Path, metavar="CSV", help="forces or weights (default: ask)")
+    files.add_argument(
+        "--log",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="CSV",
+        help="forces or weights, for each clip (default: the CSV of a video's name, or ask)",
+    )
+    files.add_argument(
+        "--objects",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="what pressed in each clip (default: its name without a last number)",
+    )
     files.add_argument("--reference", type=Path, metavar="IMAGE", help="the unloaded gel")
     files.add_argument(
         "--finger-frame",
         action="store_true",
-        help="the log's axes are the finger's, so shear gets gains of its own",
+        help="the log's axes are the finger's, so shear is calibrated too",
     )
     arm = parser.add_argument_group("with --sweep")
     tip = arm.add_mutually_exclusive_group()
@@ -92,23 +115,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     cv2.setNumThreads(1)
     _check_out(args.out, args.sweep)
-    earlier = SensorProfile.load(args.sensor) if args.sensor else None
-    if not (args.view_m or (earlier and earlier.gel)):
+    earlier = _earlier(args)
+    if not (view_m := args.view_m or (earlier and earlier.view_m)):
         raise NeoError("give --view-mm: lay a ruler on the gel, and read what the image spans")
     names = ("view_m", "max_depth_m", "thickness_m", "camera_distance_m")
-    values = (args.view_m, args.max_depth_m, args.thickness_m, args.camera_m)
+    values = (view_m, args.max_depth_m, args.thickness_m, args.camera_m)
     measured = {name: value for name, value in zip(names, values, strict=True) if value}
     gel = start.first_guess(earlier, measured)
     args.out.parent.mkdir(parents=True, exist_ok=True)
     if args.sweep:
         return _sweep(args, earlier, gel)
-    base_for = partial(start.base_profile, args.out.stem, earlier, gel.view_m, args.corners)
-    shots, log_path = _live(args, base_for) if args.rig else _from_files(args)
-    log = read_log(log_path, shots)
-    reference = reference_of(shots, log, args.reference)
-    base = base_for(reference)
-    session = open_session(shots, log, base, reference, args.finger_frame, bool(args.reference))
-    return _report(args, log_path, session, calibrate(session, base, gel, measured))
+
+    def base_for(image: Pixels) -> SensorProfile:
+        base = start.base_profile(args.out.stem, earlier, gel.view_m, args.corners, image)
+        return start.with_kind(base, image, args.kind)
+
+    clips = [_live(args, base_for)] if args.rig else _from_files(args, earlier)
+    base = base_for(clips[0].reference())
+    session = open_session(clips, base, args.finger_frame)
+    return _report(args, calibrate(session, base, gel, measured))
 
 
 def _check_out(out: Path, is_sweep: bool) -> None:
@@ -139,79 +164,95 @@ def _sweep(args: argparse.Namespace, earlier: SensorProfile | None, gel: Gel) ->
     return Outcome(text, {"out": args.out, "presses": presses, "max_depth_m": deepest_m})
 
 
-def _live(
-    args: argparse.Namespace, base_for: Callable[[Gray], SensorProfile]
-) -> tuple[Shots, Path]:
+def _live(args: argparse.Namespace, base_for: Callable[[Pixels], SensorProfile]) -> Clip:
     # Imported late, since nothing else here needs ROS.
     from neo_force.nodes.snapshots import snapshots
 
-    rig = Rig.load(args.rig)
-    fingers = [stream.name for stream in rig.streams() if stream.kind == "tactile"]
-    if args.finger not in fingers:
-        raise NeoError(
-            f"give --finger, one of rig {rig.name}'s: {', '.join(fingers) or 'it has none'}"
-        )
     if args.presses < MIN_PRESSES or args.log:
         raise NeoError(
             f"a guided run takes {MIN_PRESSES} or more --presses, and writes its own log"
         )
 
-    def tracker_of(reference: Gray) -> Tracker:
-        return open_tracker(base_for(reference), reference)
+    def observer_of(reference: Pixels) -> Observer:
+        return Observer(base_for(reference), reference)
 
-    folder = args.out.with_name(f"{args.out.stem}_presses")
-    with snapshots(rig.stream(args.finger).topic, rig.network) as grab:
+    folder, rig = args.out.with_name(f"{args.out.stem}_presses"), Rig.load(args.rig)
+    with snapshots(_finger(rig, args.finger).topic, rig.network) as grab:
         # A silent camera, a wrong view or a blank gel should show before twenty presses, not after.
         image = grab()
-        if problem := tracker_of(image)(image).problem:
+        if problem := observer_of(image)(image).problem:
             raise NeoError(f"{args.finger}: {problem}")
-        log = guide.weigh_live(grab, tracker_of, folder, args.presses)
-    return Shots.open(log.parent), log
+        log = guide.weigh_live(grab, observer_of, folder, args.presses)
+    return Clip(shots := Shots.open(folder), read_log(log, shots))
 
 
-def _from_files(args: argparse.Namespace) -> tuple[Shots, Path]:
-    shots = Shots.open(args.images)
-    if args.log:
-        return shots, args.log
-    if (beside := args.images / guide.LOG_NAME).is_file():
-        return shots, beside
-    return shots, guide.weigh_images(shots, args.out.with_name(f"{args.out.stem}_{guide.LOG_NAME}"))
+def _finger(rig: Rig, name: str | None) -> Stream:
+    fingers = {stream.name: stream for stream in rig.streams() if stream.kind == "tactile"}
+    if name not in fingers:
+        raise NeoError(
+            f"give --finger, one of rig {rig.name}'s: {', '.join(fingers) or 'it has none'}"
+        )
+    return fingers[name]
 
 
-def _report(args: argparse.Namespace, log: Path, session: Session, result: Calibration) -> Outcome:
-    figures, suspects, gel = result.figures(), result.suspects(), result.profile.dump()["gel"]
+def _earlier(args: argparse.Namespace) -> SensorProfile | None:
+    """The profile to start from. A finger's own holds the settings that its camera needs."""
+    if args.sensor:
+        return SensorProfile.load(args.sensor)
+    own = _finger(Rig.load(args.rig), args.finger).sensor if args.rig else None
+    return own if own and not own.simulated else None
+
+
+def _from_files(args: argparse.Namespace, earlier: SensorProfile | None) -> list[Clip]:
+    sources: list[Path] = args.images
+    if len({source.resolve() for source in sources}) < len(sources):
+        raise NeoError("--images names a clip twice, which would test the fit on itself")
+    for option, values in (("--log", args.log), ("--objects", args.objects)):
+        if values and len(values) != len(sources):
+            raise NeoError(f"{len(values)} {option} for {len(sources)} --images; give one for each")
+    reference = Shots.open(args.reference, earlier) if args.reference else None
+    clips = []
+    for number, source in enumerate(sources):
+        shots = Shots.open(source, earlier)
+        log = read_log(args.log[number] if args.log else _log_of(args, shots), shots)
+        name = args.objects[number] if args.objects else _object_of(source)
+        clips.append(Clip(shots, log, reference, name.casefold()))
+    return clips
+
+
+def _log_of(args: argparse.Namespace, shots: Shots) -> Path:
+    """The log that lies with these images, or else one that the user types now."""
+    source = shots.frames.source.absolute()
+    beside = source / guide.LOG_NAME if source.is_dir() else source.with_suffix(".csv")
+    if beside.is_file():
+        return beside
+    if len(args.images) > 1:
+        raise NeoError(f"{beside}: no such log; give --log, with a file for each of --images")
+    return guide.weigh_images(shots, args.out.with_name(f"{args.out.stem}_{guide.LOG_NAME}"))
+
+
+def _object_of(source: Path) -> str:
+    """`ball_1.avi` and `ball_2.avi` are two presses of one object."""
+    return re.sub(r"[\W_]*\d+$", "", source.resolve().stem)
+
+
+def _report(args: argparse.Namespace, result: Calibration) -> Outcome:
+    figures, profile, session = result.figures(), result.profile, result.session
     # Not NAME.png, which may well be the user's image of that finger.
     write_atomically(plot := args.out.with_name(f"{args.out.stem}_fit.png"), result.plot())
-    good = 100 * figures["held_out_error"] <= args.max_error
-    lines = [
-        "Error on {held_out_presses} held-out presses of {presses}: {held_out_error:.1%}, "
-        "{held_out_rmse_n:.3f} N RMS, up to {largest_force_n:.2f} N".format(**figures)
-        + f" ({plot})",
-        *(f"Left out {name}: {problem}" for name, problem in list(session.skipped.items())[:10]),
-    ]
-    if suspects:
-        lines.append(f"Far from their gauge, so check them in {log}: {', '.join(suspects[:10])}")
-    if good:
-        result.profile.model_copy(update={"calibration": figures}).save(args.out)
-        lines.append(f"{args.out}: {_fitted(result.profile)}. Name it as the finger's `sensor`.")
+    lines = [*report.findings(result), f"{plot}: read against true force"]
+    if good := 100 * result.error() <= args.max_error:
+        profile.model_copy(update={"calibration": figures}).save(args.out)
+        lines.append(f"{args.out}: {report.described(profile)}. Name it as the finger's `sensor`.")
     else:
-        again = f", and give --images {log.parent} in place of --rig" if args.rig else ""
+        clip = session.clips[0]
+        again = f", and give --images {clip.source} in place of --rig" if args.rig else ""
         lines.append(
-            f"{args.out} not written: the error is above {args.max_error:g}%. "
-            f"Correct {log} or raise --max-error{again}."
+            f"{args.out} not written: the fit is {result.error():.1%} off, which is above "
+            f"{args.max_error:g}%. "
+            f"Correct {clip.log.origin if len(session.clips) == 1 else 'the logs'}, add presses "
+            f"or raise --max-error{again}."
         )
-    data = figures | {"out": args.out if good else None, "plot": plot, "gel": gel}
-    return Outcome(
-        "\n".join(lines), data | {"skipped": session.skipped, "suspects": suspects}, good
-    )
-
-
-def _fitted(profile: SensorProfile) -> str:
-    gel = profile.gel
-    assert gel
-    if not fits_geometry(profile):
-        return f"a gain of {gel.gain[2]:.3g}"
-    return (
-        f"reads as {gel.youngs_modulus_pa / 1e3:.0f} kPa, {gel.thickness_m * 1e3:.1f} mm thick, "
-        f"with the camera at {gel.camera_distance_m * 1e3:.0f} mm"
-    )
+    data = figures | {"out": args.out if good else None, "plot": plot, "kind": profile.kind}
+    data |= {"gel": profile.dump().get("gel"), "skipped": session.skipped}
+    return Outcome("\n".join(lines), data | {"suspects": result.suspects()}, good)

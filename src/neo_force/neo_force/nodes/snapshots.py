@@ -5,26 +5,27 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from neo_core.errors import NeoError
-from neo_core.images import DamagedImageError, Gray, Picture, PictureDecoder, luma
+from neo_core.images import DamagedImageError, Picture, PictureDecoder, to_rgb
 from neo_core.nodes.cameras import follow_images
 from neo_core.nodes.tool import tool
+from neo_core.pixels import Pixels
 
 _PATIENCE_S = 20
 
 
 @contextmanager
-def snapshots(topic: str, network: str) -> Iterator[Callable[[], Gray]]:
-    """A function that returns a whole frame which arrived after it was called."""
+def snapshots(topic: str, network: str) -> Iterator[Callable[[], Pixels]]:
+    """A function that returns a whole RGB frame which arrived after it was called."""
     with tool("calibrate_gel", network) as ros:
         decode = PictureDecoder()
-        frames: list[Gray] = []
+        frames: list[Pixels] = []
         shapes: set[tuple[int, ...]] = set()
 
         def receive(message: Any) -> None:
             with suppress(DamagedImageError):
-                frames.append(luma(decode(Picture.of(message))))
+                frames.append(to_rgb(decode(Picture.of(message))))
 
-        def grab() -> Gray:
+        def grab() -> Pixels:
             frames.clear()
             # The first has waited in the queue, for who knows how long.
             if not ros.spin(_PATIENCE_S, lambda: len(frames) > 1):

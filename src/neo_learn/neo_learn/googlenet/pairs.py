@@ -7,8 +7,9 @@ import numpy as np
 
 from neo_core.command import progress
 from neo_core.sensor import Gel, SensorProfile
+from neo_force.calibration.clips import Clip
 from neo_force.calibration.presses import Shots, read_log
-from neo_force.calibration.session import open_session, reference_of
+from neo_force.calibration.session import open_session
 from neo_force.gel.samples import samples
 from neo_force.network import ForceNetwork
 from neo_force.tracking import open_tracker
@@ -30,10 +31,12 @@ def simulated(profile: SensorProfile, gel: Gel, count: int, seed: int) -> Iterat
 def real(profile: SensorProfile, gel: Gel, images: Path, log_path: Path) -> Iterator[Example]:
     """A gauge gives one force for the whole pad. It is spread as the default converter reads it."""
     shots = Shots.open(images)
-    log = read_log(log_path, shots)
-    session = open_session(shots, log, profile, reference_of(shots, log, None))
+    default = profile.model_copy(update={"converter": None, "reference_jpeg": None})
+    session = open_session([Clip(shots, read_log(log_path, shots))], default)
     network, loads = ForceNetwork(), session.loads
-    for motion, true_n in zip(session.motions, loads.newtons, strict=True):
+    for motion, true_n in zip(
+        session.motions(session.all_rows, profile), loads.newtons, strict=True
+    ):
         force_n, contact = network(motion, gel)
         read_n = loads.as_gauge(force_n.sum((0, 1), dtype=float)[None])
         if contact.any() and true_n[0] > 0:
