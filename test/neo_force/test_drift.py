@@ -60,16 +60,31 @@ def test_drift_under_a_held_press_changes_it_little(pitch_px, drift, frames):
 
 
 @GELS
-def test_a_closing_face_is_read_for_as_long_as_it_is_held(pitch_px):
+@pytest.mark.parametrize("zoom", [0, 0.003], ids=["steady", "after a knock"])
+def test_a_closing_face_is_read_for_as_long_as_it_is_held(pitch_px, zoom):
     gel, convert = opened(pitch_px)
-    for share in np.linspace(0, 1, 8):
-        convert(shot(gel, face().scaled(share)))
-    held = [convert(shot(gel, face())) for _ in range(40)]
+    shares = [0] * 20 + [0.25, 0.5, 0.75] + [1] * 40 + [0]
+    *readings, last = (convert(drifted(shot(gel, face().scaled(s)), zoom)) for s in shares)
+    held = readings[-40:]
     pressures = [reading.force[..., 2].sum() for reading in held]
     assert min(reading.contact.mean() for reading in held) > 0.9
     assert min(pressures) > 0.5 * face().force[..., 2].sum()
     assert np.mean(pressures[-10:]) == pytest.approx(np.mean(pressures[:10]), rel=0.05)
-    assert is_free(convert(shot(gel)))
+    assert is_free(last)
+
+
+def test_a_face_that_was_taken_for_drift_leaves_the_gel_free_when_it_opens():
+    gel, convert = opened(None)
+    for share in (0, 1, 1, 1, 0.6, 0.3, 0, 0):
+        reading = convert(shot(gel, face().scaled(share)))
+        assert reading.valid
+    assert is_free(reading)
+
+
+def test_a_face_that_the_reference_held_is_found_as_it_opens():
+    gel, convert = opened(None, face())
+    readings = [convert(shot(gel, face().scaled(share))) for share in (1, 0.7, 0.4, 0, 0)]
+    assert readings[-1].problem == LOADED_REFERENCE
 
 
 @GELS

@@ -14,7 +14,7 @@ from neo_force.gel.simulator import to_jpeg
 from neo_force.identity import GelWatch
 from neo_force.live import LiveFinger
 from neo_force.register import Register
-from support.gel import NOMINAL, unit
+from support.gel import NOMINAL, drifted, unit
 from support.gel_takes import shaded_jpeg
 
 gel = cache(unit)
@@ -68,7 +68,7 @@ def test_only_a_free_finger_is_tared_unasked():
     ("change", "depth_m", "said"),
     [
         (lambda image: 0.6 * image, 0, ""),
-        (lambda image: np.roll(image, 10, axis=1), 0, ""),
+        (lambda image: drifted(image, right_px=10), 0, ""),
         (lambda image: (image + image.mean()) / 2, 0, "of its first contrast"),
         (lambda image: cv2.circle(image, (300, 180), 40, image.mean(), -1), 0, "pattern is gone"),
         (lambda image: image, 1.3e-4, "dented"),

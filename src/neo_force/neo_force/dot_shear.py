@@ -219,7 +219,7 @@ def _with_slipping_rim(shear: Floats, stress: Floats) -> Floats:
     touching = np.flatnonzero(stress > 0)
     pressure, forces = stress.ravel()[touching], shear.reshape(-1, 2)[touching]
     inward = blur(stress, 1.0).ravel()[touching]
-    inward = np.minimum(inward, 1.5 * np.float32(pressure @ inward / pressure.sum()))
+    inward = np.minimum(inward, 1.5 * np.float32((pressure / pressure.sum()) @ inward))
     used = np.hypot(*forces.T).sum() / pressure.sum() / _FRICTION
     # Cells whose pressure is under a level slip. Find the level at which they carry the load.
     levels = inward.max() * np.linspace(0.02, 1, 12, dtype=np.float32)

@@ -35,8 +35,10 @@ _MAX_LOCAL_SHARE, _MAX_UNEXPLAINED = 0.35, 0.5
 # Without its motion as a whole, a pad under a face shows at most this share in contact, and this
 # share of that motion.
 _NO_CONTACT_SHARE, _FACE_MISFIT_SHARE = 0.01, 0.05
+# More is allowed to a face that is seen closing.
+_CLOSING_MISFIT_SHARE = 0.2
 # A change of drift counts from this many times the scatter of the blocks that show it.
-_SIGNIFICANT = 1.5
+_SIGNIFICANT = 2.0
 _REFINEMENTS = 3
 
 
@@ -71,13 +73,16 @@ class DriftFilter:
         self._drift = self._settled = np.zeros(4)
         # The last frame's fit as a whole and its change, and what the far blocks last showed.
         self._whole = self._rate = self._examined = np.zeros(4)
-        self._frames = 0
         # The greatest zoom under the face that is on the pad, or 0 with none.
         self._face_zoom = 0.0
 
+    @property
+    def has_drifted(self) -> bool:
+        return bool(self._drift.any())
+
     def skip(self) -> None:
-        """Count a frame that was not tracked, since nothing had moved."""
-        self._frames += 1
+        """Take note of a frame that was not tracked, since the free gel had not moved."""
+        self._rate, self._settled = np.zeros(4), self._drift
 
     def __call__(self, motion: Motion) -> Motion | None:
         """The motion that a load causes, or None if the gel is free."""
@@ -95,16 +100,21 @@ class DriftFilter:
                 self._take_face(whole)
             else:
                 self._take(whole, settled=abs(self._rate[ZOOM]) < _SETTLED_RATE)
-                return None
+                # A touch that is too light to bear on the drift may still show to the network.
+                if misfits.max() < 1.5 * _noise(motion) + 15 * slack:
+                    return None
         return self._without(motion, self._drift)
 
     def _is_closing(self, whole: Vector) -> bool:
         """Whether the zoom has run away from rest quickly for two frames."""
-        before, rate = self._rate, (whole - self._whole) / (self._frames + 1)
+        before, rate = self._rate, whole - self._whole
         # The last frame must have left rest too, or its rate was that of a load that let go.
         steps = np.array([before, rate, self._whole - self._settled])[:, ZOOM]
         zoom_rate = (steps * np.sign(whole - self._settled)[ZOOM]).min()
-        self._whole, self._rate, self._frames = whole, rate, 0
+        self._whole, self._rate = whole, rate
+        # Zoom that only falls back to the reference's is no sign that the reference held a face.
+        if rate[ZOOM] < 0 and whole[ZOOM] > -_FACE_RATE:
+            return False
         # A face that also drags the gel hides its zoom under a shift, and must be quicker to count.
         is_alone = 2 * rate[ZOOM] ** 2 > rate @ rate
         return bool(zoom_rate > (_FACE_RATE if is_alone else _DRAGGING_FACE_RATE))
@@ -135,6 +145,8 @@ class DriftFilter:
         if news < _DRIFT_NOISE + _SIGNIFICANT * scatter:
             return
         misfit = _rms(blocks.misfits(whole))
+        # A local press zooms the pad as a whole too, but leaves a misfit of the same order.
+        closing = closing and misfit < _CLOSING_MISFIT_SHARE * abs(whole).max()
         if (abs(far) > MAX_DRIFT + 2 * scatter).any():
             is_face = misfit < _FACE_MISFIT_SHARE * abs(whole).max()
         else:
@@ -143,7 +155,7 @@ class DriftFilter:
             # What shows no contact may be the noise of a camera that is worse than most.
             noise = _noise(motion) * (2 if is_face else 1)
             if self._is_drift(fit, max(_MAX_UNEXPLAINED * misfit, noise)):
-                closing = is_face = False
+                closing, is_face = closing and is_face, False
                 if abs(fit.drift - self._drift).max() > _SIGNIFICANT * fit.scatter:
                     self._take(fit.drift, settled=False)
         if closing or is_face:
@@ -166,10 +178,8 @@ class DriftFilter:
             rest = self._blocks(motion.flow - self._flow_under(force), motion.tracked)
             before, (drift, scatter) = drift, rest.far_drift(drift)
             # Either it has converged, or the load alone had misled the far blocks.
-            if (
-                min(abs(drift - old).max() for old in (before, self._drift))
-                < _DRIFT_NOISE + scatter
-            ):
+            moved = min(abs(drift - old).max() for old in (before, self._drift))
+            if moved < _DRIFT_NOISE + scatter:
                 break
         return _Fit(drift, scatter, _rms(rest.misfits(drift)), float(contact[motion.usable].mean()))
 

@@ -17,8 +17,8 @@ from neo_force.tracking.rest import RestCheck
 
 # Raise this when a change to the tracker or the features changes the fields.
 _REVISION = 2
-# Mean pressure over shear modulus: 0.2 N and 7 N on the nominal gel. Old dents are lighter.
-_LIGHT_STRAIN, _HEAVY_STRAIN = 0.009, 0.3
+# Mean pressure over shear modulus: 0.02, 0.2 and 7 N on the nominal gel.
+_SPECK_STRAIN, _LIGHT_STRAIN, _HEAVY_STRAIN = 0.0009, 0.009, 0.3
 # Unless the network suspects it, a release must read as this many times more force when reversed.
 _RELEASED_RATIO = 5.0
 _RIM_SHARE = 0.12
@@ -46,8 +46,13 @@ class ElasticConverter(Converter):
             self._drift.skip()
             return self._free(self._rest[1])
         motion, self._rest = self.track(frame), None
-        if loaded := (motion if motion.problem else self._drift(motion)):
-            return self.read(loaded)
+        loaded = motion if motion.problem else self._drift(motion)
+        reading = self.read(loaded) if loaded else self._free(motion)
+        if reading.problem:
+            return reading
+        # Drift takes some pattern out of view, and the flow there may show a speck of contact.
+        if self._strain(reading.force[..., 2]) > _SPECK_STRAIN * self._drift.has_drifted:
+            return replace(reading, flow=motion.flow)
         self._rest = RestCheck(self.track.view.rectified(frame)), motion
         return self._free(motion)
 
@@ -59,21 +64,27 @@ class ElasticConverter(Converter):
             force, contact = force * motion.usable[..., None], contact & motion.usable
         if self._is_released(motion, force, released):
             return Reading.invalid(self.shape, LOADED_REFERENCE)
-        return Reading(force, contact, motion.tracked, flow=motion.flow)
+        return Reading(force, contact, motion.tracked)
 
     def _free(self, motion: Motion) -> Reading:
         nothing = np.zeros((*self.shape, 3), np.float32)
-        return Reading(nothing, np.zeros(self.shape, bool), motion.tracked.copy())
+        return Reading(nothing, np.zeros(self.shape, bool), motion.tracked.copy(), flow=motion.flow)
+
+    def _strain(self, pressure: Floats) -> float:
+        gel = self.gel
+        area_m2 = gel.view_m[0] * gel.view_m[1]
+        return float(pressure.sum()) / (gel.shear_modulus_pa * area_m2 * gel.gain[2])
 
     def _is_released(self, motion: Motion, force: Floats, suspected: bool) -> bool:
         """Whether the gel springs back from a load, so that the flow is a press when reversed."""
-        gel = self.gel
-        modulus_n = gel.shear_modulus_pa * gel.view_m[0] * gel.view_m[1] * gel.gain[2]
-        forward = float(force[..., 2].sum()) / modulus_n
+        forward = self._strain(force[..., 2])
         if not suspected and forward > _LIGHT_STRAIN:
             return False
-        pressure = self._network(replace(motion, flow=-motion.flow), gel)[0][..., 2] * motion.usable
-        backward = float(pressure.sum()) / modulus_n
+        pressure = (
+            self._network(replace(motion, flow=-motion.flow), self.gel)[0][..., 2] * motion.usable
+        )
+        backward = self._strain(pressure)
+        # Less than a light load is an old dent that has recovered.
         if backward < max(_LIGHT_STRAIN, forward if suspected else _RELEASED_RATIO * forward):
             return False
         # A press just out of view pushes the gel inward too, which reversed is a load at the edge.

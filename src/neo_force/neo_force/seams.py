@@ -85,10 +85,8 @@ class SeamCheck:
         """Where both borders look alike, whether the columns match far better when rolled back."""
         edges = _edges(rows)
         likeness = np.fft.irfft(np.fft.rfft(edges) * self._waves, len(edges))
-        if (
-            np.roll(likeness, _MIN_ROLL_PX - 1)[: 2 * _MIN_ROLL_PX - 1].max()
-            >= 0.97 * likeness.max()
-        ):
+        slight = np.roll(likeness, _MIN_ROLL_PX - 1)[: 2 * _MIN_ROLL_PX - 1]
+        if slight.max() >= 0.97 * likeness.max():
             return False
         # A grid of dots matches at every step, and a face may drag it. The light tells these apart.
         ground = _ground(rows)

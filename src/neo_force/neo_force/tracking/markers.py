@@ -23,7 +23,7 @@ _MAX_LOST_SHARE = 0.2
 # In pitches: how far a dot may lie from where its neighbours say, and how far with no doubt.
 _TOLERANCE, _SURE = 0.4, 0.25
 # Also in pitches: how far two neighbours may move against each other.
-_MAX_APART = 0.85
+_MAX_APART, _MAX_APART_WITH_FAULTS = 0.85, 0.7
 _FEW_FAULTS = 2
 # A press magnifies a dot, and its shading eats into one, by up to this factor of area.
 _MAX_GROWTH = 3.0
@@ -159,10 +159,11 @@ class MarkerTracker:
 
     def _is_ambiguous(self, pairing: _Pairing) -> bool:
         """A patch that is matched a whole step off leaves odd dots, or a jump at its border."""
-        if _lengths(pairing.moves).max() < _TOLERANCE * self.pitch:
+        if _lengths(pairing.moves).max() < _SURE * self.pitch:
             return False
         odd = pairing.strays > 0 and pairing.faults > _FEW_FAULTS
-        return odd or bool(self._steps_apart(pairing.moves)[pairing.found].max() > _MAX_APART)
+        limit = _MAX_APART_WITH_FAULTS if pairing.faults else _MAX_APART
+        return odd or bool(self._steps_apart(pairing.moves).max() > limit)
 
     def _steps_apart(self, moves: Points) -> Points:
         """How far each marker moved against its neighbours, at most, in pitches."""
