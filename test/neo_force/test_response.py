@@ -14,7 +14,8 @@ import pytest
 from neo_arms.bridge import Bridge
 from neo_bringup.cli import main
 from neo_core.errors import NeoError
-from neo_core.images import Picture
+from neo_core.frames import Frames
+from neo_core.images import Picture, to_rgb
 from neo_core.rig import Rig
 from neo_core.sensor import SensorProfile
 from neo_force.calibration.clips import Observer
@@ -36,6 +37,13 @@ def neo(*words):
 
 def calibrate(out, *options):
     return json.loads(neo("calibrate", "gel", *options, "--out", out, "--json"))
+
+
+def drifted(image):
+    size = image.shape[1::-1]
+    warp = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), 0.3, 1.005)
+    warp[:, 2] += 1.4
+    return cv2.warpAffine(image, warp, size, borderMode=cv2.BORDER_REFLECT)
 
 
 def squeeze_n(peak_n, frames=24):
@@ -89,9 +97,7 @@ def test_a_load_with_no_seen_contact_is_read_in_newtons_and_lies_on_the_pad(rim)
 def test_a_free_gel_reads_exactly_zero_through_exposure_and_drift(rim):
     sensor = GlowingRim()
     converter = open_converter(rim[1], sensor(0))
-    drift = cv2.getRotationMatrix2D((160, 120), 0.3, 1.005) + np.array([[0, 0, 2], [0, 0, 0]])
-    drifted = cv2.warpAffine(sensor(0), drift, (320, 240), borderMode=cv2.BORDER_REFLECT)
-    for image in (sensor(0), sensor(0, 0.8), sensor(0, 1.1), drifted):
+    for image in (sensor(0), sensor(0, 0.8), sensor(0, 1.1), drifted(sensor(0))):
         reading = converter(image)
         assert reading.valid
         assert not reading.force.any()
@@ -206,7 +212,8 @@ def test_a_log_may_name_each_rows_object_and_reference(tmp_path):
     for name, tint in (("Foam", 1), ("sponge", np.linspace(0.6, 1, 320)[:, None])):
         reference = f"{len(images):03}.png"
         images += [(sensor(force_n) * tint).astype(np.uint8) for force_n in squeeze_n(15)]
-        rows += [(force_n, name, reference) for force_n in squeeze_n(15)]
+        cells = [name] * 10 + [f"{name.upper()}."] * 5 + [""] * 14
+        rows += [(*pair, reference) for pair in zip(squeeze_n(15), cells, strict=True)]
     clip = save_clip(tmp_path / "clip", images, "force,object,reference", rows)
     result = calibrate(tmp_path / "f.yaml", "--images", clip, *VIEW)
     assert set(result["held_out_error_by_object"]) == {"foam", "sponge"}
@@ -264,11 +271,18 @@ def test_the_guide_keeps_colour_and_takes_a_load_with_no_seen_contact(tmp_path, 
     np.testing.assert_array_equal(cv2.imread(log.parent / "001.png")[..., ::-1], pressed)
 
 
-def test_a_real_wedge_on_objects_that_were_left_out(public_data, tmp_path):
+def test_a_real_wedge_on_objects_that_were_left_out_and_through_drift(public_data, tmp_path):
     videos = sorted((public_data / "tactile" / "real" / "wedge_force").glob("*.avi"))
     result = calibrate(tmp_path / "f.yaml", "--images", *videos, *WEDGE)
     assert (result["presses"], result["objects"]) == (7, 5)
-    assert result["held_out_error"] < 0.16
+    assert result["held_out_error"] < 0.15
+    foam = [to_rgb(frame) for frame in Frames(videos[2]).decoded()]
+    converter = open_converter(SensorProfile.load(result["out"]), foam[-1])
+    assert converter(foam[35]).force.sum() == pytest.approx(18.4, rel=0.15)
+    steady_n = converter(foam[35]).force.sum()
+    assert not converter(drifted(foam[-2])).force.any()
+    assert converter(drifted(foam[35])).force.sum() == pytest.approx(steady_n, rel=0.1)
+    assert not converter(foam[-2]).force.any()
 
 
 def test_a_real_fingervision_on_loads_that_were_left_out(public_data, tmp_path):

@@ -74,9 +74,7 @@ class ResponseConverter(Converter):
 
     def __call__(self, frame: Pixels) -> Reading:
         reading = self._inner(frame)
-        may_be_loaded = self._response.min_unseen_n or reading.contact.any()
-        # The flow of a free gel is needed too, since it shows the mount's drift.
-        if not reading.valid or (reading.flow is None and not may_be_loaded):
+        if not reading.valid:
             return reading
         signals, change = self._signals(frame, reading)
         net_n = net_force_n(self._response, self.kind, signals)

@@ -1,18 +1,15 @@
 """The numbers of one frame from which a sensor's own response gives the net force."""
 
 from collections import deque
-from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from neo_core.images import to_gray
 from neo_core.pixels import Pixels
 from neo_force.converter import Converter, Reading
 from neo_force.field import Floats, view_size
-from neo_force.rectify import Rectifier
-from neo_force.shading.pad import find_pad
+from neo_force.shading.light_change import LightChange
 
 # Raise this when a change here makes the weights in existing profiles wrong.
 REVISION = 1
@@ -28,11 +25,7 @@ LIGHTS = {f"light_{percent}": percent / 100 for percent in (2, 5, 12)}
 
 # The newest frames with no contact may already hold the start of a press.
 _FREE_FRAMES = 4
-_ZONE_CELLS, _BLOCK_CELLS, _PX_PER_CELL = 10, 2, 2
-# As shares of the pad's light: what keeps dark blocks quiet, and the noise of a block.
-_FLOOR, _NOISE = 0.12, 0.01
-# The image may drift by this many pixels, and at its edge by this share of its width more.
-_DRIFT_PX, _DRIFT_SHARE = 2.0, 0.0025
+_ZONE_CELLS = 10
 
 
 class SignalReader:
@@ -44,7 +37,7 @@ class SignalReader:
         self._zones = round(cols / _ZONE_CELLS), round(rows / _ZONE_CELLS)
         # Depth counts in widths of the view, since a calibration changes its unit to metres.
         self._width = view_size(converter.profile, converter.shape)[0]
-        self._light = _LightChange(converter, reference) if converter.measures_depth else None
+        self._light = LightChange(converter, reference) if converter.measures_depth else None
 
     def __call__(self, frame: Pixels, reading: Reading) -> tuple[Signals, Floats]:
         """The signals, and a map (rows, cols, channels) of what has changed on the pad."""
@@ -75,42 +68,3 @@ class SignalReader:
 
     def _by_zone(self, values: Floats) -> NDArray[np.float64]:
         return cv2.resize(values, self._zones, interpolation=cv2.INTER_AREA).ravel().astype(float)
-
-
-class _LightChange:
-    """How much the light of each block has changed, beyond exposure, noise and the mount's drift.
-
-    Unlike the shading network, it takes in the pad's rim, which a broad and soft load bends most.
-    """
-
-    def __init__(self, converter: Converter, reference: Pixels) -> None:
-        self._rectify = Rectifier(converter.profile, reference, _PX_PER_CELL)
-        self._grey = reference.ndim == 2
-        self._size = converter.shape[1] // _BLOCK_CELLS, converter.shape[0] // _BLOCK_CELLS
-        working = self._working(reference)
-        self._pad = self._blocks(find_pad(working, self._rectify.inside)) > 0.99
-        blocks = self._blocks(working)
-        self._samples = blocks[self._pad] + 1
-        self._level = float(self._samples.mean())
-        self._reference = np.log(blocks / self._level + _FLOOR)
-        # Drift brings a block this share of the way toward one of its neighbours.
-        share = (_DRIFT_PX / converter.image_px[0] + _DRIFT_SHARE) * self._size[0]
-        self._least, self._most = (
-            share * (extreme(self._reference, np.ones((3, 3))) - self._reference)
-            for extreme in (cv2.erode, cv2.dilate)
-        )
-
-    def __call__(self, frame: Pixels) -> Floats:
-        blocks = self._blocks(self._working(frame))
-        exposure = np.median((blocks[self._pad] + 1) / self._samples, axis=0)
-        change = np.log(blocks / (exposure * self._level) + _FLOOR) - self._reference
-        change -= np.clip(change, self._least, self._most)
-        return cast(Floats, np.maximum(np.linalg.norm(change, axis=-1) - _NOISE, 0) * self._pad)
-
-    def _working(self, image: Pixels) -> Pixels:
-        small = self._rectify(to_gray(image) if self._grey else image)
-        return cast(Pixels, cv2.merge([small] * 3)) if small.ndim == 2 else small
-
-    def _blocks(self, image: np.ndarray) -> Floats:
-        values = image.astype(np.float32)
-        return cast(Floats, cv2.resize(values, self._size, interpolation=cv2.INTER_AREA))

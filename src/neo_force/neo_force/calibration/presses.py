@@ -1,8 +1,10 @@
 """Images of presses, each paired with the force that a scale or a force-torque sensor showed."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 import av
@@ -91,10 +93,18 @@ def read_log(path: Path, shots: Shots) -> Log:
     return _log(table, shots, rows, {index: forces_n[row] for index, row in rows.items()})
 
 
+def object_name(typed: str) -> str:
+    """One spelling, since an object under two names would be tested on itself."""
+    return re.sub(r"^\W+|\W+$", "", unicodedata.normalize("NFKC", typed).casefold())
+
+
 def _log(table: Table, shots: Shots, rows: dict[int, int], forces_n: dict[int, Array]) -> Log:
     objects, references = {}, {}
     if "object" in table:
-        objects = {index: table.cells["object"][row].casefold() for index, row in rows.items()}
+        # In a spreadsheet, a name often stands only in the first of its rows.
+        typed = [object_name(cell) for cell in table.cells["object"]]
+        names = list(accumulate(typed, lambda above, name: name or above, initial=""))[1:]
+        objects = {index: names[row] for index, row in rows.items() if names[row]}
     if "reference" in table:
         named = _images_named(table, "reference", shots)
         references = {index: named[row] for index, row in rows.items()}

@@ -61,6 +61,7 @@ class Calibration:
             scores = dict.fromkeys(scores) | {"same_press_r2": scores["held_out_r2"]}
         return {
             "model": "response" if self.profile.response else "elastic",
+            "converter": session.converter.identifier,
             "gauge": session.loads.gauge,
             "shear": self.shear,
             "images": len(session.places),

@@ -18,7 +18,7 @@ from neo_core.sensor import Gel, GelKind, SensorProfile
 from neo_force.calibration import guide, report, start, sweep
 from neo_force.calibration.clips import Clip, Observer
 from neo_force.calibration.fit import calibrate
-from neo_force.calibration.presses import Shots, read_log
+from neo_force.calibration.presses import Shots, object_name, read_log
 from neo_force.calibration.result import Calibration
 from neo_force.calibration.session import MIN_PRESSES, open_session
 
@@ -216,7 +216,7 @@ def _from_files(args: argparse.Namespace, earlier: SensorProfile | None) -> list
         shots = Shots.open(source, earlier)
         log = read_log(args.log[number] if args.log else _log_of(args, shots), shots)
         name = args.objects[number] if args.objects else _object_of(source)
-        clips.append(Clip(shots, log, reference, name.casefold()))
+        clips.append(Clip(shots, log, reference, object_name(name)))
     return clips
 
 
@@ -246,7 +246,8 @@ def _report(args: argparse.Namespace, result: Calibration) -> Outcome:
         lines.append(f"{args.out}: {report.described(profile)}. Name it as the finger's `sensor`.")
     else:
         clip = session.clips[0]
-        again = f", and give --images {clip.source} in place of --rig" if args.rig else ""
+        instead = f", and give --images {clip.source} and the finger's --sensor in place of --rig"
+        again = instead if args.rig else ""
         lines.append(
             f"{args.out} not written: the fit is {result.error():.1%} off, which is above "
             f"{args.max_error:g}%. "
