@@ -18,7 +18,7 @@ VERBS = {
     "teleop": ("neo_teleop.commands.teleop", "drive an arm from the terminal"),
     "replay": ("neo_teleop.commands.replay", "play a dataset's episode on an arm"),
     "convert": ("neo_data.commands.convert", "add bags to a NeoData dataset"),
-    "force": ("neo_data.commands.force", "force fields from a video, an image folder or a dataset"),
+    "force": ("neo_bringup.commands.force", "force fields from a sensor, a video or a dataset"),
     "calibrate gripper": ("neo_tacumi.commands.gripper", "encoder readings to finger separation"),
     "calibrate tcp": ("neo_tacumi.commands.tcp", "the tool's place on the tracker, by pivoting"),
     "calibrate gel": ("neo_force.commands.gel", "a tactile sensor's profile, from known presses"),
