@@ -17,8 +17,9 @@ from neo_force.tracking.markers import has_dots
 _PX_PER_CELL = 4
 # Coloured lamps change some colour's share of the light by more than this across the pad.
 _COLOURED = 0.04
-# The median contrast of fine detail, from which there is a pattern to follow.
-_PATTERNED = 0.012
+# The median contrast of fine detail, from which there is a pattern to follow. Under
+# coloured lamps it must be bolder, since the grain of the paint shows there.
+_FAINT_PATTERN, _BOLD_PATTERN = 0.012, 0.02
 # A plain gel has less contrast of fine detail than this, on three quarters of its pad.
 _SMOOTH = 0.055
 _DARKEST, _BRIGHTEST = 20, 250
@@ -44,12 +45,15 @@ def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:
     pad = find_pad(rgb, rectify.inside)
     coloured = _colour_spread(rgb, pad) > _COLOURED
     if has_dots(gray):
-        return "shaded_dots" if coloured else "dots"
+        # A shaded gel is painted light, so bright dots mean a dark skin that shows no shape.
+        are_dark = gray[pad].mean() < cv2.medianBlur(gray, 31)[pad].mean()
+        return "shaded_dots" if coloured and are_dark else "dots"
     light = gray.astype(np.float32) + 8
     fine, coarse = (cv2.GaussianBlur(light, (0, 0), sigma) for sigma in (0.7, 3))
     detail = np.abs(np.divide(fine, coarse) - 1)[pad]
     # Whatever has a calibrated `gel` and names no kind was calibrated by following its pattern.
-    if not coloured and (np.median(detail) > _PATTERNED or (profile and profile.gel)):
+    is_calibrated = profile and profile.gel and not coloured
+    if is_calibrated or np.median(detail) > (_BOLD_PATTERN if coloured else _FAINT_PATTERN):
         return "speckle"
     _check_is_plain_gel(rgb.max(2)[pad], detail)
     return "shaded"
