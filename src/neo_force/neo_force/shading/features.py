@@ -8,7 +8,7 @@ from neo_force.field import Floats, Mask
 
 # The working image has this many pixels along each side of a cell.
 PX_PER_CELL = 2
-# The change of each colour, each colour of the reference, the frame's brightness, and the pad.
+# The change of each colour, each colour of the reference, the frame's brightness, its exposure.
 CHANNELS = 8
 # The network gives depth in cells and pressure in Young's moduli, each divided by this.
 DEPTH_UNIT, PRESSURE_UNIT = 2.0, 0.2
@@ -38,7 +38,9 @@ class Features:
         np.log(light, out=light)
         out = np.empty((CHANNELS, *self._pad.shape), np.float32)
         np.arcsinh(_STRETCH * (light - self._reference), out=out[:3])
-        out[3:6], out[6], out[7] = 2 * self._reference, light.sum(0) * (2 / 3), 1
+        out[3:6], out[6] = 2 * self._reference, light.sum(0) * (2 / 3)
+        # The more the camera has adjusted itself, the less a faint change of colour means.
+        out[7] = 0.5 + 2 * np.tanh(2 * np.linalg.norm(np.log(exposure)))
         out *= self._pad
         return out
 

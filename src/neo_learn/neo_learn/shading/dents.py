@@ -46,7 +46,7 @@ def solved(rng: Rng) -> Floats:
         force = _soft(layer, rng)
         force *= depth_m / layer.displacement(force)[2].max()
     else:
-        radii_m = {"ball": (1.2e-3, 7e-3), "dome": (12e-3, 70e-3)}.get(kind)
+        radii_m = {"ball": (1.2e-3, 7e-3), "dome": (12e-3, 120e-3)}.get(kind)
         shape = indenters.sphere(log_uniform(rng, *radii_m)) if radii_m else SHAPES[kind](rng)
         force = solve(layer, Press(lambda x, y: shape(x, y) + slope * x, depth_m, friction=0))
     planes = layer.displacement(force)[2] / _CELL_M, force[2] / _CELL_M**2, force[2] > 0

@@ -50,7 +50,7 @@ def _lit(sensor: Sensor, press: tuple[Floats, Floats] | None) -> tuple[Floats, F
 
 def _press(sensor: Sensor, solved: Sequence[Floats], rng: Rng) -> tuple[Floats, Floats] | None:
     """A dent and the light on it, or None if it would not show."""
-    covers = rng.random() < (0.2 if sensor.framed else 0.06)
+    covers = rng.random() < (0.22 if sensor.glints else 0.05)
     if covers:
         dent = dents.covering(sensor.inset_px, rng)
     else:
@@ -63,9 +63,10 @@ def _press(sensor: Sensor, solved: Sequence[Floats], rng: Rng) -> tuple[Floats, 
         relief = dents.roughness(SIDE, rng) * touching
         dent[..., 0] += np.clip(relief, -0.6 * abs(dent[..., 0]), 0.6 * abs(dent[..., 0]))
     light = sensor.light(np.ascontiguousarray(dent[..., 0]))
-    change = abs(light / sensor.light(None) - 1)
-    if np.count_nonzero(change > _VISIBLE) < 30:
+    change = light / sensor.light(None)
+    change = abs(change - np.median(change[::8, ::8], axis=(0, 1)))[sensor.inset_px > 2]
+    if np.count_nonzero(change > _VISIBLE) < 40 and not (covers and len(sensor.glints) > 1):
         return None
     # Pressed paint has another sheen.
-    sheen = rng.normal(0, 0.012) + rng.uniform(0, 0.02) * dents.waves(rng, (SIDE, SIDE), 70)
+    sheen = rng.normal(-0.005, 0.02) + rng.uniform(0, 0.02) * dents.waves(rng, (SIDE, SIDE), 70)
     return dent, light * cv2.merge([1 + touching * sheen] * 3)

@@ -34,6 +34,13 @@ def _noise(rng: Rng, *shape: int) -> Floats:
     return store[rng.integers(store.size - size) :][:size].reshape(shape)
 
 
+def _compressed(image: Pixels, quality: int, zoom: int) -> Pixels:
+    """Through JPEG, at the camera's own size, which is `zoom` times ours."""
+    large = cv2.resize(image, None, None, zoom, zoom)
+    jpeg = cv2.imencode(".jpg", large, [cv2.IMWRITE_JPEG_QUALITY, quality + 8 * (2 - zoom)])[1]
+    return cast(Pixels, cv2.resize(cast(Pixels, cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), _SHAPE))
+
+
 def _lights(rng: Rng, grey: bool, gain: float) -> Lights:
     first, spacing = rng.uniform(0, 2 * np.pi), rng.choice([2.09, 2.09, 1.57]) * rng.choice([-1, 1])
     mixing, shadow, lamps = rng.uniform(0.05, 0.6), rng.uniform(0, 1), []
@@ -86,17 +93,17 @@ class _Glint:
         cos, sin = float(np.cos(side)), float(np.sin(side))
         along = (_Y * cos - _X * sin - rng.normal(0, 10)) / rng.uniform(15, 45)
         self._extent = np.exp(-along * along) * np.clip((_X * cos + _Y * sin) / 15, 0, 1)
-        self._across = (inset_px - rng.uniform(0, 22) + rng.normal(0, 3) * along**2) / rng.uniform(
-            2, 8
-        )
+        inset = inset_px - rng.uniform(0, 24) + rng.normal(0, 3) * along**2
+        self._across = inset / log_uniform(rng, 2, 9)
         self._colour = rng.permutation([rng.uniform(0.1, 0.5), *rng.normal(0, 0.12, 2)])
-        self._growth, self._travel = rng.normal(0.4, 0.6), rng.normal(0, 1)
+        self._growth = self._colour * rng.normal(0.8, 0.7) + rng.normal(0, 0.06, 3)
+        self._travel = rng.normal(0, 0.8)
 
     def __call__(self, load: float) -> Floats:
         """The logarithm of its light, under a load from 0 to 1."""
         across = self._across + self._travel * load
         streak = np.exp(-np.minimum(across * across, 30)) * self._extent
-        return _tinted(streak, self._colour * (1 + self._growth * load))
+        return _tinted(streak, self._colour + self._growth * load)
 
 
 class Sensor:
@@ -114,12 +121,14 @@ class Sensor:
         if self._grey:
             self._darkening[:] = log_uniform(rng, 0.04, 0.3) if darkens else self._darkening[0]
         self._halo = rng.uniform(0.2, 1.4) * darkens, (2 * int(rng.integers(8, 22)) + 1,) * 2
-        self.framed, self.inset_px = framed, _inset(rng, framed)
+        self.inset_px = _inset(rng, framed)
         self.pad = self._found_pad(framed)
         self._print = self._printed(framed)
-        self._glints = [_Glint(rng, self.inset_px) for _ in range(rng.integers(4) * framed)]
+        self.glints = [_Glint(rng, self.inset_px) for _ in range(rng.integers(5) * framed)]
         self._skin_px, self._blur_px = log_uniform(rng, 0.35, 1.6), log_uniform(rng, 0.35, 1.1)
         self._noise = log_uniform(rng, 0.3, 2.6)
+        jpeg = int(rng.integers(35, 92)), int(rng.choice([1, 2, 2, 2]))
+        self._jpeg = jpeg if rng.random() < 0.4 else None
         vivid = 0 if self._grey else rng.uniform(0.8, 1.45)
         light = self._lights() * self._print
         level = (rng.uniform(0.22, 0.62) ** (1 / self._gamma)) / light[self.inset_px > 0].mean()
@@ -174,21 +183,23 @@ class Sensor:
         moved = cv2.remap(self._print, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         image, colours, gamma = light * moved, self._colours, self._gamma
         pushed = 0 if depth_px is None else float(np.maximum(depth_px, 0).mean())
-        for glint in self._glints:
+        for glint in self.glints:
             image *= np.exp(glint(float(np.tanh(pushed))))
         if later:
             image *= np.exp(self._stain(0 if depth_px is None else float(depth_px.max())))
             # A camera that sets its own exposure may also change its contrast and its colours.
-            spread = 0.25 if rng.random() < 0.14 else 0.025
+            spread = log_uniform(rng, 0.06, 0.35) if rng.random() < 0.18 else 0.02
+            image *= np.exp(waves(rng, _SHAPE, 3, 3) * (spread / 8))
             colours = colours * np.exp(rng.normal(0, spread / 2, (3, 1)) + rng.normal(0, spread))
-            colours = colours + rng.normal(0, spread / 7, (3, 3)) * colours.max() * (not self._grey)
+            colours = colours + rng.normal(0, spread / 5, (3, 3)) * colours.max() * (not self._grey)
             gamma *= 1 + rng.normal(0, spread / 4)
         image = np.clip(cv2.transform(image, colours), 1e-3, 1.2)
         image = _blur(np.exp(np.log(image) * gamma), self._blur_px) * 255
         # A camera's colour noise is coarser than its noise of brightness.
         blotches = cv2.resize(_noise(rng, SIDE // 3, SIDE // 3, 3), _SHAPE)
         image += self._noise * (0.6 * _rgb(_noise(rng, *_SHAPE)) + (not self._grey) * blotches)
-        return cast(Pixels, cv2.convertScaleAbs(np.maximum(image, 0)))
+        shot = cast(Pixels, cv2.convertScaleAbs(np.maximum(image, 0)))
+        return _compressed(shot, *self._jpeg) if self._jpeg else shot
 
     def _motion(self, depth_px: Floats | None, later: bool) -> Floats:
         """How far the print has moved: by the drift of the mount, and with a press."""
