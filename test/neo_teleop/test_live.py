@@ -40,6 +40,10 @@ def test_scripted_teleop_becomes_an_episode_of_the_commands_sent(name, ros_domai
     rig_file = small_rig(name, tmp_path)
     twin = Graph.of(rig_file, True, "script").rig
     with up(rig_file, "--input", "script") as ros:
+        # The script waits for no listener, so a tap must be able to join it late.
+        arm = link(ros.node, "left", "test")
+        home = Kinematics.of(twin, "left").home
+        assert ros.spin(90, lambda: is_heard(arm) and abs(arm.joints - home).max() > 0.02)
         taps = {side: DriverTap(ros.node, twin, side) for side in twin.arms()}
         scripted_take(ros, twin.arms())
         ros.spin(0.5)

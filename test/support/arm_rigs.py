@@ -63,6 +63,7 @@ class DriverTap:
 
     def __init__(self, node, twin, side):
         self._robot, self._logs = simulated_arm(twin, side), []
+        # A tap joins in mid-motion, so the first command that it hears looks like a leap.
         self._robot.trip = lambda fault: None
         # The first carries the joints, and the last the gripper.
         for name, (kind, take) in self._robot.subscriptions().items():

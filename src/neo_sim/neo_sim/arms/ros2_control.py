@@ -84,7 +84,7 @@ class Fr3(Vendor):
             self.trip("reflex: joint velocity violation")
         elif (stride > smooth).any():
             self.trip("reflex: joint velocity discontinuity")
-        else:
+        if not self.fault:
             self.body.goal = goal
             self._strides.append(stride)
 
@@ -141,7 +141,7 @@ class Ur5e(Vendor):
             self.trip("the forward controller failed on a command of the wrong length")
         elif abs(goal - self.body.goal).max() > self._LEAP_RAD:
             self.trip("protective stop: the command leapt")
-        else:
+        if not self.fault:
             self.body.goal = goal
 
     def _unlock(self, _: Any) -> None:
