@@ -5,6 +5,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from types import SimpleNamespace
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
@@ -184,3 +185,23 @@ def test_what_is_no_policy_server_is_named():
             Client(url)
     with pytest.raises(NeoError, match="ws://HOST:PORT"):
         Client("http://127.0.0.1:1")
+
+
+def test_a_second_client_cannot_reset_a_policy_in_the_first_clients_episode():
+    with serving(policy := Riser()) as url:
+        first, second = Client(url), Client(url)
+        first.infer(REQUEST)
+        resets, seen = policy.resets, len(policy.seen)
+        assert "another client's episode" in refusal(second.infer, REQUEST)
+        assert (policy.resets, len(policy.seen)) == (resets, seen)
+        first.infer(REQUEST)
+        first.close()
+        second.infer(REQUEST)
+        assert policy.resets == resets + 1
+
+
+def test_a_policy_with_no_memory_serves_clients_in_turn():
+    policy = SimpleNamespace(layout=layout_of(), infer=Riser().infer)
+    with serving(policy) as url:
+        for client in [Client(url), Client(url)] * 2:
+            assert client.infer(REQUEST)["actions"].shape == (12, 10)

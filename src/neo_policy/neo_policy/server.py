@@ -16,6 +16,7 @@ from typing import Any
 from websockets import ConnectionClosed, Request, Response
 from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.frames import CloseCode
+from websockets.protocol import State
 
 from neo_core.errors import NeoError
 from neo_policy import wire
@@ -75,6 +76,8 @@ class _Service:
 
     def __init__(self, policy: Policy, log: Callable[[str], None]) -> None:
         self.policy, self.worker, self._log = Guarded(policy), ThreadPoolExecutor(1), log
+        self._is_stateful = hasattr(policy, "reset")
+        self._episode: ServerConnection | None = None
 
     async def converse(self, connection: ServerConnection) -> None:
         run, is_first = asyncio.get_running_loop().run_in_executor, True
@@ -83,12 +86,23 @@ class _Service:
             try:
                 while True:
                     request = await _received(connection)
+                    self._claim(connection)
                     await connection.send(await run(self.worker, self._answer, request, is_first))
                     is_first = False
             except NeoError as error:
                 self._log(f"{connection.remote_address[0]}: {error}")
                 await connection.send(str(error))
                 await connection.close(CloseCode.INTERNAL_ERROR)
+
+    def _claim(self, connection: ServerConnection) -> None:
+        """A policy with a memory has one episode at a time, until that client leaves."""
+        other = self._episode
+        if self._is_stateful and other and other is not connection and other.state is State.OPEN:
+            raise NeoError(
+                "the policy has a `reset`, and is in another client's episode; close that client, "
+                "or start one server for each"
+            )
+        self._episode = connection
 
     def _answer(self, request: dict[str, Any], is_first: bool) -> bytes:
         if is_first:  # The protocol has no reset, so each connection is an episode.
