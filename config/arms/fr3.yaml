@@ -16,6 +16,7 @@ limits:
     offset: [0.3, 0.2, 0.2, 0.3, 0.35, 0.35, 0.35]
     gain: [12, 5.17, 7, 8, 34, 11, 34]
   following_error_rad: 0.25
+  sag_rad: 0.015
   force_n: 40
 driver:
   interface: trajectory

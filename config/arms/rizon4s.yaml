@@ -14,6 +14,7 @@ limits:
   acceleration: 3
   jerk: 100
   following_error_rad: 0.4
+  sag_rad: 0.003
   trail_s: 0.05
   force_n: 40
 driver:

@@ -12,6 +12,7 @@ limits:
   acceleration: 5
   jerk: 200
   following_error_rad: 0.25
+  sag_rad: 0.002
   force_n: 50
 driver:
   interface: forward
@@ -20,9 +21,25 @@ driver:
   command_topic: forward_position_controller/commands
   state_topic: joint_states
   wrench_topic: force_torque_sensor_broadcaster/wrench
-  running_topic: io_and_status_controller/robot_program_running
+  # A protective stop, an emergency stop and a pause all leave `robot_program_running` true.
+  halts:
+    - topic: io_and_status_controller/safety_mode
+      type: ur_dashboard_msgs/msg/SafetyMode
+      field: mode
+      # Normal and reduced.
+      running: [1, 2]
+      reason: the robot is in a protective, safeguard or emergency stop
+    - topic: io_and_status_controller/robot_program_running
+    - topic: speed_scaling_state_broadcaster/speed_scaling
+      type: std_msgs/msg/Float64
+      running: [0.1, 1000]
+      latched: false
+      reason: the robot's program is paused, or its speed slider is at zero
+  # A paused program would resume toward the driver's stored target, so both start afresh.
   recover:
+    - {deactivate: [forward_position_controller]}
     - {service: dashboard_client/unlock_protective_stop}
+    - {service: dashboard_client/stop}
     - {service: dashboard_client/play}
 gripper:
   interface: action

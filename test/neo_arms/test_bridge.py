@@ -142,7 +142,6 @@ def test_a_spike_is_skipped_and_a_lasting_jump_holds_the_arm():
         ("no joint states", lambda arm: setattr(arm, "silent", True), 0.21),
         ("no dead-man", lambda arm: None, 0.21),
         ("dead-man is released", lambda arm: arm.bridge.senses.deadman(False), 0.01),
-        ("not running", lambda arm: setattr(arm.bridge.senses, "running", False), 0.01),
         ("external force of 60 N", lambda arm: setattr(arm, "force", 60.0), 0.01),
         ("shoulder_pan_joint is 0.", lambda arm: setattr(arm, "blocked", True), 0.35),
     ],
@@ -237,6 +236,7 @@ def test_a_sagging_arm_does_not_sink_with_each_enabling_but_a_moved_one_starts_a
         arm.bridge.target_gripper(TELEOP, 0.08)
         arm.tick()
         assert arm.sent[-1].q == pytest.approx(expected)
+        arm.run(0.5)
 
 
 def test_a_stall_of_the_bridge_is_not_made_up_for_with_a_leap():

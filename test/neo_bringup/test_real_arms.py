@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from neo_arms import homing
+from neo_arms.description import Halt
 from neo_bringup.real.gauge import Gauge, blame
 from neo_bringup.real.starts import Move, start_joints
 from neo_core import poses
@@ -120,7 +121,7 @@ def test_a_blocked_arm_is_stuck_but_a_press_is_not(past_m, ending):
     [
         (lambda arm: setattr(arm, "force_n", 60), "collision"),
         (lambda arm: setattr(arm.robot.body, "q", arm.joints + 0.2), "collision"),
-        (lambda arm: setattr(arm.bridge.senses, "running", False), "collision"),
+        (lambda arm: arm.bridge.senses.signal(Halt(topic="running"), False), "collision"),
         (lambda arm: setattr(arm, "start", arm.start + 0.3 * np.eye(4, k=3)), "invalid_action"),
         (lambda arm: arm.enable(False), "takeover"),
         (lambda arm: arm.bridge.senses.deadman(False), "takeover"),

@@ -83,15 +83,19 @@ def test_the_rizon_keeps_its_own_pace_and_looks_well_after_a_fault():
     assert arm.state()["joint_states"].fields["position"][0] > 0.2
 
 
-def test_a_ur_needs_unlocking_before_its_program_plays_again():
+@pytest.mark.parametrize(("steps", "lunge_rad"), [(["play"], 0.5), (["stop", "play"], 0.0)])
+def test_a_ur_in_a_protective_stop_seems_to_run_and_resumes_toward_its_target(steps, lunge_rad):
     arm, send, home = arm_of("ur5e")
     assert arm.state()["joint_states"].fields["name"][0] == "elbow_joint"
     send(Float64MultiArray(data=(home + 0.5).tolist()))
-    running = []
-    for name in ("play", "unlock_protective_stop", "play"):
+    arm.services()["dashboard_client/play"].call(None)
+    arm.step(1)
+    assert np.array_equal(arm.body.q, home)
+    assert arm.state()["io_and_status_controller/robot_program_running"].fields["data"]
+    for name in ("unlock_protective_stop", *steps):
         arm.services()[f"dashboard_client/{name}"].call(None)
-        running.append(arm.state()["io_and_status_controller/robot_program_running"].fields["data"])
-    assert running == [False, False, True]
+    arm.step(1)
+    np.testing.assert_allclose(arm.body.q, home + lunge_rad, atol=1e-6)
 
 
 @pytest.mark.parametrize(("mode", "shoulder"), [(5, 1.0), (0, 0.0)])

@@ -71,7 +71,7 @@ class ActionGripper:
 
 @contextmanager
 def controlled(tmp_path, name, config, *active, **driver):
-    rig = rig_with(name, silence_s=2, driver={"wrench_topic": None, **driver})
+    rig = rig_with(name, silence_s=2, driver={"wrench_topic": None, "halts": [], **driver})
     rig.save(tmp_path / "rig.yaml")
     arm = Kinematics.of(rig, "left")
     names = Names(arm.arm, setup_of(rig, "left"), arm.names)

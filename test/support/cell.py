@@ -53,6 +53,9 @@ class Cell:
         bridge.senses.joints(body.q)
         bridge.senses.gripper(body.width_m)
         bridge.senses.force(0.0)
+        for halt in bridge.arm.driver.all_halts:
+            (value,) = self.robot.state()[halt.topic].fields.values()
+            bridge.senses.signal(halt, value)
         for finger in bridge.fingers:
             bridge.grip.feel(finger.name, self._press_n(body.width_m), self.now_s)
         self.command = bridge.tick()

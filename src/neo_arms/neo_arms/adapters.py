@@ -44,8 +44,9 @@ def ros_packages(arm: Arm) -> list[str]:
         "controller_manager_msgs": bool(driver.controller),
         "franka_msgs": arm.gripper.interface == "action" and bool(arm.gripper.move_action),
     }
-    steps = {step.type.partition("/")[0] for step in driver.recover} - {"std_srvs"}
-    return sorted(steps | {package for package, used in needed.items() if used})
+    types = [step.type for step in driver.recover] + [halt.type for halt in driver.halts]
+    named = {kind.partition("/")[0] for kind in types} - {"std_msgs", "std_srvs"}
+    return sorted(named | {package for package, used in needed.items() if used})
 
 
 def by_name(names: Sequence[str], values: Sequence[float], wanted: Sequence[str]) -> Array | None:

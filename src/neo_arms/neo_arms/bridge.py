@@ -29,8 +29,7 @@ _NEAR_RAD = 0.05
 _LEAP_RAD = 0.4
 _WAYPOINT_RAD = 0.01
 _READY_S = 30.0
-# An arm at rest this near its last command is sagging under it, and has not been moved.
-_SAG_RAD = 0.03
+# An arm that obeys has reached its last command by then.
 _SETTLE_S = 0.5
 _PAST_LIMIT_RAD = 0.1
 _STUCK_SHUT = Stop("gripper", "the gripper does not open; check arm.gripper's closed and open")
@@ -75,6 +74,10 @@ class Bridge:
         self._collisions = Collisions(self.kinematics, self.senses, self.limiter)
         # Whether the limiter's position is the one that the driver holds.
         self._in_force = False
+        # Whether the arm has yet to be seen at that command, since it moved, halted or fell silent.
+        self._unconfirmed = False
+        # Whether this stop has already taken the command back to the arm.
+        self._withdrawn = False
         self._moved_s = self._since_s = self._gripper_heard_s = -inf
         self._ticked_s = clock()
 
@@ -159,6 +162,7 @@ class Bridge:
             return
         self.mode = "disabled" if self.mode == "ready" and not self.limiter.moving else "stopping"
         self._stop, self._owner, self._retreat = stop, "", None
+        self._withdrawn = False
         self._waypoints.clear()
         self.grip.hold(self.senses.width_m)
 
@@ -193,20 +197,23 @@ class Bridge:
         """The command that stands now. None while it is not known where the arm is."""
         now_s = self._clock()
         dt_s = self._elapsed_s(now_s)
-        if self.mode == "stopping":
+        if not self.senses.running:
+            self._halt()
+        elif self.mode == "stopping":
             self._watch_stop()
         elif self.mode != "disabled":
             self._watch(now_s)
-        send = self.mode not in ("disabled", "ready") or self.limiter.moving
-        if send:
-            self._move(dt_s)
-            self._in_force, self._moved_s = True, now_s
+        send = driving = self.mode not in ("disabled", "ready") or self.limiter.moving
+        if driving:
+            self._in_force = self._unconfirmed = True
+            self._move(now_s, dt_s)
         elif not self.senses.fresh("joints"):
+            self._unconfirmed = True
             return None
         else:
-            self._settle(now_s)
+            send = self._settle(now_s)
         if self.senses.fresh("gripper"):
-            if not send:
+            if not driving:
                 self.grip.release_if_moved(self.senses.width_m)
             self.grip.step(now_s, dt_s, self.senses.width_m)
         q = self.limiter.q if self._in_force else self.senses.q
@@ -239,6 +246,7 @@ class Bridge:
         if not self._in_force:
             self.limiter.reset(self.senses.q)
         self.mode, self._stop = mode, Stop("", "")
+        self._waypoints.clear()
         self._targets = Targets(self.kinematics, self.fence, self.limiter.ahead[-1])
         self._since_s, self._gripper_heard_s = self._clock(), -inf
         self._collisions.allow_present_force()
@@ -305,6 +313,15 @@ class Bridge:
         else:
             self._watch_targets(now_s)
 
+    def _halt(self) -> None:
+        """The robot has stopped by itself, so a braking ramp would only run ahead of it."""
+        if self.mode != "disabled" and (problem := self.senses.problem()):
+            self.hold(problem)
+            self.mode, self._stop, self._retreat = "disabled", problem, None
+        self._waypoints.clear()
+        self.limiter.stand()
+        self._unconfirmed = True
+
     def _watch_stop(self) -> None:
         """An arm can also hit something while it brakes, as when the operator saw it coming."""
         if not self.senses.usable:
@@ -316,7 +333,8 @@ class Bridge:
     def _ease_off(self, collision: Collision) -> None:
         self.hold(collision.stop)
         if self.mode == "stopping":
-            self._stop, self._retreat = collision
+            (self._stop, self._retreat), self._withdrawn = collision, False
+            self._waypoints.clear()
 
     def _watch_targets(self, now_s: float) -> None:
         allowed_s = self.setup.silence_s if self._owner else _READY_S
@@ -328,7 +346,7 @@ class Bridge:
             reason = f"no valid target for {allowed_s:g} s{why}"
             self.hold(Stop("bad_target" if why and self._was_unsound else "silence", reason))
 
-    def _move(self, dt_s: float) -> None:
+    def _move(self, now_s: float, dt_s: float) -> None:
         limiter, neighbour = self.limiter, self.senses.neighbour
         if self.mode == "homing":
             self._next_waypoint()
@@ -341,8 +359,10 @@ class Bridge:
             limiter.step(self._targets.goal, dt_s, cap_rad_s, neighbour)
         else:
             limiter.brake(dt_s)
-        if self.mode == "stopping" and not limiter.moving:
-            self._end_stop()
+        if self.mode != "stopping" or limiter.moving:
+            self._moved_s = now_s
+        else:
+            self._end_stop(now_s)
 
     def _choose_pace(self) -> None:
         distance = np.abs(self._targets.goal - self.limiter.q).max()
@@ -359,16 +379,37 @@ class Bridge:
         if not limiter.moving and np.abs(waypoints[0] - limiter.q).max() < 1e-6:
             self.hold(Stop("home", "at home"))
 
-    def _end_stop(self) -> None:
+    def _end_stop(self, now_s: float) -> None:
+        """The stop is over once the arm has come to its resting command, or that to the arm."""
         if self._retreat and not self._waypoints:
             self._waypoints.append(np.clip(self._retreat(), *self.fence.target_limits))
-        else:
-            self.mode, self._retreat = "disabled", None
+        elif self._withdrawn or not self.senses.usable or not self._is_apart():
+            self.mode, self._retreat, self._unconfirmed = "disabled", None, not self.senses.usable
             self._waypoints.clear()
+        elif now_s - self._moved_s > _SETTLE_S:
+            self._withdraw()
 
-    def _settle(self, now_s: float) -> None:
-        """Let go of the last command once the arm is plainly not standing under it."""
-        if self._in_force:
-            apart = np.abs(self.limiter.q - self.senses.q).max() > _SAG_RAD
-            settled = now_s - self._moved_s > _SETTLE_S
-            self._in_force = self.senses.running and not (apart and settled)
+    def _withdraw(self) -> None:
+        """Not all the way, since a loaded arm needs some error to hold itself up."""
+        q, kept_rad = self.senses.q, self.arm.limits.sag_rad / 2
+        near = np.clip(self.limiter.q, q - kept_rad, q + kept_rad)
+        self._waypoints, self._withdrawn = deque([np.clip(near, *self.fence.target_limits)]), True
+        if self._stop.cause == "home":
+            self._stop = Stop("blocked", "the arm did not follow the way home")
+
+    def _is_apart(self) -> bool:
+        return bool(np.abs(self.limiter.q - self.senses.q).max() > self.arm.limits.sag_rad)
+
+    def _settle(self, now_s: float) -> bool:
+        """Keep track of the command of an idle arm. Says whether the driver needs a new one."""
+        if not (self._in_force and self._is_apart()):
+            self._unconfirmed = False
+        elif not self.senses.running or now_s - self._moved_s > _SETTLE_S:
+            if self._unconfirmed:
+                # A driver keeps its last target, and the robot would rush there when it resumes.
+                self.limiter.reset(self.senses.q)
+                self._unconfirmed = False
+                return True
+            # Something else has moved the arm, and now has the command.
+            self._in_force = False
+        return False

@@ -40,6 +40,8 @@ class Limits(Schema):
     jerk: PerJoint
     speed_near_ends: SpeedNearEnds | None = None
     following_error_rad: float = Field(default=0.25, gt=0, le=1)
+    # How far a joint may rest from its command through gravity and friction alone.
+    sag_rad: float = Field(default=0.03, gt=0, le=0.1)
     force_n: PositiveFloat = 40.0
     # How far these limits keep the command behind a tool that moves at about 0.1 m/s.
     trail_s: float = Field(default=0.04, ge=0, le=0.3)
@@ -67,6 +69,18 @@ class Step(Schema):
         return self
 
 
+class Halt(Schema):
+    """A topic that tells when the robot ignores commands."""
+
+    topic: Name
+    type: str = Field(default="std_msgs/msg/Bool", pattern=r"^\w+/msg/\w+$")
+    field: str = "data"
+    # The field's lowest and highest values while the robot obeys. True counts as 1.
+    running: tuple[float, float] = (1, 1)
+    latched: bool = True
+    reason: str = "the robot's program is not running"
+
+
 class Driver(Schema):
     interface: Literal["trajectory", "forward", "joint_state", "arx"]
     rate_hz: float = Field(default=100.0, ge=20, le=500)
@@ -81,7 +95,12 @@ class Driver(Schema):
     wrench_topic: Name | None = None
     # A latched std_msgs/Bool that is false while the robot ignores commands.
     running_topic: Name | None = None
+    halts: tuple[Halt, ...] = ()
     recover: tuple[Step, ...] = ()
+
+    @property
+    def all_halts(self) -> tuple[Halt, ...]:
+        return (*self.halts, Halt(topic=self.running_topic)) if self.running_topic else self.halts
 
 
 class Gripper(Schema):

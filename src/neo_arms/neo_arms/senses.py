@@ -5,7 +5,7 @@ from math import inf, isfinite
 
 import numpy as np
 
-from neo_arms.description import Arm
+from neo_arms.description import Arm, Halt
 from neo_arms.status import RELEASED, Stop
 from neo_core.arm_setup import ArmSetup
 from neo_core.poses import Array
@@ -22,7 +22,8 @@ class Senses:
         self.q: Array = np.empty(0)
         self.width_m = 0.0
         self.force_n = 0.0
-        self.running = True
+        # Why the robot ignores commands, by topic. A reason is empty while it obeys.
+        self._halts = dict.fromkeys((halt.topic for halt in arm.driver.all_halts), "")
         self.deadman_held = True
         # The other arm's capsules, as `Body.capsules` gives them.
         self.neighbour: Array | None = None
@@ -57,6 +58,10 @@ class Senses:
             self.force_n, self._heard_s["force"] = force_n, self._clock()
         return finite
 
+    def signal(self, halt: Halt, value: float) -> None:
+        low, high = halt.running
+        self._halts[halt.topic] = "" if low <= value <= high else halt.reason
+
     def deadman(self, held: bool) -> None:
         self.deadman_held, self._heard_s["deadman"] = held, self._clock()
 
@@ -68,6 +73,10 @@ class Senses:
         return self._clock() - self._heard_s[name] <= self._needed[name][1]
 
     @property
+    def running(self) -> bool:
+        return not any(self._halts.values())
+
+    @property
     def usable(self) -> bool:
         """Whether the arm obeys, and where it and the other arm are is known."""
         known = all(self.fresh(name) for name in ("joints", "neighbour") if name in self._needed)
@@ -75,9 +84,9 @@ class Senses:
 
     def problem(self) -> Stop | None:
         """Why the arm must not move now."""
+        if reason := next(filter(None, self._halts.values()), ""):
+            return Stop("halted", f"{reason}; remove the cause, and try `neo arm recover`")
         for name, (silence, _) in self._needed.items():
             if not self.fresh(name):
                 return Stop("unheard", silence)
-        if not self.running:
-            return Stop("halted", "the robot's program is not running; try `neo arm recover`")
         return None if self.deadman_held else RELEASED

@@ -96,10 +96,10 @@ class BridgeNode(NeoNode):
             self._inbox.empty()
             if command := bridge.tick():
                 now_ns = self.get_clock().now().nanoseconds
+                if command.width_m is None and bridge.mode in ("disabled", "ready"):
+                    self._driver.forget_width()
                 if command.send:
                     self._driver.send(command, now_ns)
-                elif command.width_m is None:
-                    self._driver.forget_width()
                 if bridge.other and bridge.senses.fresh("joints"):
                     self._claim.publish(Float64MultiArray(data=bridge.claim().ravel().tolist()))
                 self._commands.joints(command.q, now_ns)

@@ -22,6 +22,8 @@ from neo_core.errors import NeoError
 from neo_core.nodes.base import NeoNode
 
 _REST_S = 5.0
+# A driver reports that its program has stopped and started a little after it answers.
+_REPORT_S = 0.25
 
 
 class Services:
@@ -114,6 +116,8 @@ class Services:
                 self._bridge.hold(Stop("recovery", "recovering"))
             self._await(lambda: self._bridge.mode != "disabled" and "the arm has not come to rest")
             self._vendor.recover()
+            if self._bridge.arm.driver.all_halts:
+                self._stopping.wait(_REPORT_S)
             self._await(lambda: not self._bridge.senses.running and self._bridge.obstacle())
             self._vendor.activate()
             self._await(lambda: not self._bridge.senses.fresh("joints") and self._bridge.obstacle())

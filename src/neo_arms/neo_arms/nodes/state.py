@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import hypot
 from typing import Any
 
@@ -10,12 +10,12 @@ from geometry_msgs.msg import PoseStamped, WrenchStamped
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool
 
 from neo_arms.adapters import Names, Thinner, by_name
 from neo_arms.bridge import Bridge
+from neo_arms.description import Halt
 from neo_arms.kinematics import Kinematics
-from neo_arms.nodes.inbox import Inbox
+from neo_arms.nodes.inbox import NEWEST, Inbox
 from neo_arms.nodes.messages import GRIPPER, set_pose
 from neo_arms.targets import WORLD
 from neo_core.errors import NeoError
@@ -67,7 +67,7 @@ class State:
     def __init__(self, node: Node, hand: str, bridge: Bridge, names: Names, inbox: Inbox) -> None:
         self._node, self._hand, self._bridge, self._names = node, hand, bridge, names
         self._inbox = inbox
-        driver, senses = bridge.arm.driver, bridge.senses
+        driver = bridge.arm.driver
         self._report = Report(node, f"/{hand}", bridge.kinematics)
         if driver.interface == "arx":
             self._listen(ros_type("arx5_arm_msg/msg/RobotStatus"), driver.state_topic, self._on_arx)
@@ -79,9 +79,12 @@ class State:
             qos = stream_qos(driver.rate_hz)
             self._wrench = node.create_publisher(WrenchStamped, f"/{hand}/wrench", qos)
             self._listen(WrenchStamped, driver.wrench_topic, self._on_wrench)
-        if driver.running_topic:
-            topic = names.topic(driver.running_topic)
-            inbox.listen(Bool, topic, lambda m: setattr(senses, "running", m.data), qos=LATCHED)
+        for halt in driver.all_halts:
+            kind, topic = ros_type(halt.type), names.topic(halt.topic)
+            if not hasattr(kind, halt.field):
+                raise NeoError(f"{halt.type} has no field '{halt.field}'; correct driver.halts")
+            qos = LATCHED if halt.latched else NEWEST
+            inbox.listen(kind, topic, partial(self._on_halt, halt), qos=qos)
 
     def _listen(
         self, kind: Any, name: str, take: Callable[[Any, int], None], joint: str = ""
@@ -103,6 +106,9 @@ class State:
                     take(_decode(data, kind), at_ns)
 
         self._inbox.listen(kind, topic, on_bytes, raw=True)
+
+    def _on_halt(self, halt: Halt, message: Any) -> None:
+        self._bridge.senses.signal(halt, getattr(message, halt.field))
 
     def _on_joints(self, message: JointState, at_ns: int) -> None:
         if (q := by_name(message.name, message.position, self._names.joints)) is not None:

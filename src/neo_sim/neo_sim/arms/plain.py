@@ -1,10 +1,19 @@
 """The driver of an arm that Neo does not ship."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from neo_arms.adapters import by_name
+from neo_arms.description import Arm
 from neo_sim.arms.body import Body
-from neo_sim.arms.vendor import GRIPPER_TOPIC, JOINT_STATE, Handler, Message, Vendor, joint_state
+from neo_sim.arms.vendor import (
+    GRIPPER_TOPIC,
+    JOINT_STATE,
+    Handler,
+    Message,
+    StandIns,
+    Vendor,
+    joint_state,
+)
 
 _COMMAND_TOPIC, _STATE_TOPIC = "command", "joint_states"
 
@@ -13,17 +22,26 @@ class Plain(Vendor):
     """Any joints, by name, with no vendor's habits. Its gripper reads 0 closed and 1 open."""
 
     finger, finger_range = "simulated_gripper", (0.0, 1.0)
-    stand_ins: ClassVar = {
-        "driver": Vendor.stand_ins["driver"]
-        | {"interface": "joint_state", "command_topic": _COMMAND_TOPIC, "state_topic": _STATE_TOPIC}
-        | {"joint_prefix": "", "wrench_topic": None, "running_topic": None},
-        "gripper": Vendor.stand_ins["gripper"]
-        | {"state_topic": None, "joint": finger, "closed": 0, "open": 1},
-    }
 
     def __init__(self, body: Body, names: tuple[str, ...]) -> None:
         super().__init__(body)
         self.names, self.stroke_m = names, body.stroke_m
+
+    @classmethod
+    def stand_ins(cls, arm: Arm) -> StandIns:
+        changes = super().stand_ins(arm)
+        changes["driver"] |= {
+            "interface": "joint_state",
+            "command_topic": _COMMAND_TOPIC,
+            "state_topic": _STATE_TOPIC,
+            "joint_prefix": "",
+            "wrench_topic": None,
+            "running_topic": None,
+            "halts": [],
+        }
+        changes["gripper"] |= {"state_topic": None, "joint": cls.finger, "closed": 0, "open": 1}
+        changes["gripper"]["stroke_m"] = arm.gripper.stroke_m
+        return changes
 
     def subscriptions(self) -> dict[str, Handler]:
         return {

@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from neo_arms.description import Arm
 from neo_core.poses import Array
 from neo_sim.arms.body import Body
 from neo_sim.arms.vendor import (
@@ -15,11 +16,13 @@ from neo_sim.arms.vendor import (
     WRENCH,
     Handler,
     Message,
+    StandIns,
     Vendor,
     joint_state,
 )
 
 _TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+_UINT8 = "std_msgs/msg/UInt8"
 
 
 def _last_point(message: Any, names: Sequence[str]) -> tuple[Array, float] | None:
@@ -90,17 +93,32 @@ class Fr3(Vendor):
 
 
 class Ur5e(Vendor):
-    """With a Robotiq 2F-85. A leap ends in a protective stop, which stops the robot's program."""
+    """With a Robotiq 2F-85. A protective stop only pauses its program, which is said to run.
+
+    The driver goes on storing commands meanwhile, and the robot rushes to the last one on playing.
+    """
 
     names = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
     finger, finger_range, stroke_m = "robotiq_85_left_knuckle_joint", (0.7929, 0.0), 0.085
-    stand_ins: ClassVar = Vendor.stand_ins | {"driver": {"controller": None}}
     # Full speed for the whole of servoj's lookahead.
     _LEAP_RAD = np.pi * 0.03
+    _NORMAL, _PROTECTIVE_STOP = 1, 3
 
     def __init__(self, body: Body, serial: str = "") -> None:
         super().__init__(body, serial)
-        self._locked = False
+        self._locked = self._stopped = False
+        self._stored: Array | None = None
+
+    @classmethod
+    def stand_ins(cls, arm: Arm) -> StandIns:
+        driver = arm.driver.model_dump(mode="json", exclude_none=True)
+        plain = {"type": _UINT8, "field": "data"}
+        halts = [
+            halt | plain if "/SafetyMode" in halt["type"] else halt for halt in driver["halts"]
+        ]
+        steps = [step for step in driver["recover"] if "service" in step]
+        changes = super().stand_ins(arm)
+        return changes | {"driver": changes["driver"] | {"halts": halts, "recover": steps}}
 
     def subscriptions(self) -> dict[str, Handler]:
         return {
@@ -113,6 +131,8 @@ class Ur5e(Vendor):
     def services(self) -> dict[str, Handler]:
         return {
             "dashboard_client/unlock_protective_stop": Handler(TRIGGER, self._unlock),
+            "dashboard_client/pause": Handler(TRIGGER, self._pause),
+            "dashboard_client/stop": Handler(TRIGGER, self._stop),
             "dashboard_client/play": Handler(TRIGGER, self._play),
         }
 
@@ -121,34 +141,58 @@ class Ur5e(Vendor):
         order = np.argsort(self.names)
         names = [*(f"{self.names[n]}_joint" for n in order), self.finger]
         position, velocity = [*self.body.q[order], self._reading], [*self.body.velocity[order], 0]
+        mode = self._PROTECTIVE_STOP if self._locked else self._NORMAL
         return {
             "joint_states": joint_state(names, position, velocity=velocity),
             "force_torque_sensor_broadcaster/wrench": Message(WRENCH, {}),
             "io_and_status_controller/robot_program_running": Message(
-                "std_msgs/msg/Bool", {"data": not self.fault}, "latched"
+                "std_msgs/msg/Bool", {"data": not self._stopped}, "latched"
+            ),
+            "io_and_status_controller/safety_mode": Message(_UINT8, {"data": mode}, "latched"),
+            "speed_scaling_state_broadcaster/speed_scaling": Message(
+                "std_msgs/msg/Float64", {"data": 0.0 if self.fault else 100.0}
             ),
         }
 
     def trip(self, fault: str) -> None:
-        super().trip(fault)
+        self._halt(fault)
         self._locked = True
+
+    def _halt(self, fault: str) -> None:
+        if not self.fault:
+            self._stored = self.body.goal
+        super().trip(fault)
 
     def _command(self, message: Any) -> None:
         goal = np.array(message.data, float)
-        if self.fault or not np.isfinite(goal).all():
+        if self._stopped or not np.isfinite(goal).all():
             return
         if len(goal) != len(self.names):
             self.trip("the forward controller failed on a command of the wrong length")
-        elif abs(goal - self.body.goal).max() > self._LEAP_RAD:
+            return
+        if not self.fault and abs(goal - self.body.goal).max() > self._LEAP_RAD:
             self.trip("protective stop: the command leapt")
-        if not self.fault:
+        if self.fault:
+            self._stored = goal
+        else:
             self.body.goal = goal
 
     def _unlock(self, _: Any) -> None:
         self._locked = False
 
+    def _pause(self, _: Any) -> None:
+        self._halt("the program is paused")
+
+    def _stop(self, _: Any) -> None:
+        """The driver then stops its controllers, and so forgets their command."""
+        self._halt("the program is stopped")
+        self._stopped, self._stored = True, None
+
     def _play(self, _: Any) -> None:
-        self.fault = self.fault if self._locked else ""
+        if not self._locked:
+            if self._stored is not None:
+                self.body.goal = self._stored
+            self.fault, self._stopped, self._stored = "", False, None
 
 
 class Rizon4s(Vendor):

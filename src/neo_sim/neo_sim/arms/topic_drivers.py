@@ -1,10 +1,11 @@
 """The arms whose drivers are plain nodes: Piper and ARX X5."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from neo_sim.arms.vendor import JOINT_STATE, Handler, Message, Vendor, joint_state
+from neo_arms.description import Arm
+from neo_sim.arms.vendor import JOINT_STATE, Handler, Message, StandIns, Vendor, joint_state
 
 _NAMES = tuple(f"joint{n}" for n in range(1, 7))
 _SET_BOOL, _EMPTY = "std_srvs/srv/SetBool", "std_srvs/srv/Empty"
@@ -14,7 +15,10 @@ class Piper(Vendor):
     """A joint that a command leaves out, or gives as NaN, is sent to zero."""
 
     finger, finger_range, stroke_m = "gripper", (0.0, 0.07), 0.07
-    stand_ins: ClassVar = {}
+
+    @classmethod
+    def stand_ins(cls, arm: Arm) -> StandIns:
+        return {}
 
     def subscriptions(self) -> dict[str, Handler]:
         return {"control/joint_states": Handler(JOINT_STATE, self._command)}
@@ -50,8 +54,11 @@ class ArxX5(Vendor):
     """The 2025 model. Mode 0, which an unset field has, lets the arm fall."""
 
     finger, finger_range, stroke_m = "gripper", (0.0, -3.4), 0.082
-    stand_ins: ClassVar = {}
     _LIMP, _HOME, _JOINTS = 0, 1, 5
+
+    @classmethod
+    def stand_ins(cls, arm: Arm) -> StandIns:
+        return {}
 
     def subscriptions(self) -> dict[str, Handler]:
         return {"arm_cmd": Handler("arx5_arm_msg/msg/RobotCmd", self._command)}
@@ -82,7 +89,9 @@ class ArxX5(Vendor):
 class ArxX5ByJointState(ArxX5):
     """For computers without `arx5_arm_msg`: the same topics and units, always in mode 5."""
 
-    stand_ins: ClassVar = {"driver": {"interface": "joint_state"}}
+    @classmethod
+    def stand_ins(cls, arm: Arm) -> StandIns:
+        return {"driver": {"interface": "joint_state"}}
 
     def subscriptions(self) -> dict[str, Handler]:
         return {"arm_cmd": Handler(JOINT_STATE, self._command)}

@@ -38,10 +38,9 @@ def setup(rig: Rig, side: str) -> dict[str, Any]:
     own = rig.dump()["hands"][side].get("arm", {})
     own |= {"namespace": f"/sim/{side}", "driver": {}, "gripper": {}}
     if vendor := _VENDORS.get(rig.embodiment):
-        own |= {"model": None} | vendor.stand_ins
+        own |= {"model": None} | vendor.stand_ins(Arm.load(rig.embodiment))
     else:
-        stroke = {"stroke_m": Arm.of(rig, side).gripper.stroke_m}
-        own |= Plain.stand_ins | {"gripper": Plain.stand_ins["gripper"] | stroke}
+        own |= Plain.stand_ins(Arm.of(rig, side))
     # Nothing is in a simulated arm's way.
     return own | {"grip": _GRIP, "straight_home": True}
 

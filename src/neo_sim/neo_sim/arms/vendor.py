@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from neo_arms.description import Arm
 from neo_core.poses import Array
 from neo_sim.arms.body import Body
 
@@ -13,6 +14,8 @@ WRENCH = "geometry_msgs/msg/WrenchStamped"
 TRIGGER = "std_srvs/srv/Trigger"
 # In place of the vendors' actions, whose types only a full ROS 2 install has.
 GRIPPER_TOPIC, RECOVER_SERVICE = "gripper/command", "recover"
+# Keys of the arm file, by section.
+StandIns = dict[str, dict[str, Any]]
 
 
 class Handler(NamedTuple):
@@ -37,20 +40,23 @@ class Vendor:
     finger: str
     finger_range: ClassVar[tuple[float, float]]
     stroke_m: float
-    # What a simulated rig changes in the arm file, so that standard message types suffice.
-    stand_ins: ClassVar[dict[str, dict[str, Any]]] = {
-        "driver": {"controller": None, "recover": [{"service": RECOVER_SERVICE}]},
-        "gripper": {
-            "interface": "joint_state",
-            "command_topic": GRIPPER_TOPIC,
-            "move_action": None,
-        },
-    }
 
     def __init__(self, body: Body, serial: str = "") -> None:
         self.body, self.serial = body, serial
         # Why the robot has stopped obeying, until it is recovered.
         self.fault = ""
+
+    @classmethod
+    def stand_ins(cls, arm: Arm) -> StandIns:
+        """What a simulated rig changes in the arm file, so that standard message types suffice."""
+        return {
+            "driver": {"controller": None, "recover": [{"service": RECOVER_SERVICE}]},
+            "gripper": {
+                "interface": "joint_state",
+                "command_topic": GRIPPER_TOPIC,
+                "move_action": None,
+            },
+        }
 
     def subscriptions(self) -> dict[str, Handler]:
         raise NotImplementedError

@@ -51,7 +51,8 @@ class VendorPort:
             if (hz := message.rate_hz) and int(before_s * hz) == int(self._published_s * hz):
                 continue
             if message.qos != "latched":
-                outlet.publish(outlet.msg_type(header=stamp, **message.fields))
+                stamped = {"header": stamp} if hasattr(outlet.msg_type, "header") else {}
+                outlet.publish(outlet.msg_type(**stamped, **message.fields))
             elif message != self._latched.get(name):
                 self._latched[name] = message
                 outlet.publish(outlet.msg_type(**message.fields))
