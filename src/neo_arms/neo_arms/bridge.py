@@ -197,6 +197,8 @@ class Bridge:
         """The command that stands now. None while it is not known where the arm is."""
         now_s = self._clock()
         dt_s = self._elapsed_s(now_s)
+        if self.senses.fresh("joints") and not self.easing_off:
+            self._collisions.follow(dt_s)
         if not self.senses.running:
             self._halt()
         elif self.mode == "stopping":
@@ -244,13 +246,17 @@ class Bridge:
         if self.easing_off:
             raise NeoError(f"the arm is still easing off: {self._stop.reason}")
         if not self._in_force:
-            self.limiter.reset(self.senses.q)
+            self._start_from_arm()
         self.mode, self._stop = mode, Stop("", "")
         self._waypoints.clear()
         self._targets = Targets(self.kinematics, self.fence, self.limiter.ahead[-1])
         self._since_s, self._gripper_heard_s = self._clock(), -inf
         self._collisions.allow_present_force()
         self.limiter.blocked_by = None
+
+    def _start_from_arm(self) -> None:
+        self.limiter.reset(self.senses.q)
+        self._collisions.start(self.senses.q)
 
     def _admit(self, origin: Origin) -> float:
         """The time now, if this source may command the arm."""
@@ -267,7 +273,7 @@ class Bridge:
         if not self._owner:
             self._owner, self._since_s = origin.source, self._clock()
         if self.mode == "ready" and not self._in_force:
-            self.limiter.reset(self.senses.q)
+            self._start_from_arm()
             self._targets.goal = self.senses.q
         return self._clock()
 
@@ -300,7 +306,6 @@ class Bridge:
         return min(max(gap_s, 1e-6), 2 * self.period_s)
 
     def _watch(self, now_s: float) -> None:
-        self._collisions.tighten()
         if problem := self.senses.problem():
             self.hold(problem)
         elif collision := self._collisions.find(self._in_force):
@@ -407,7 +412,7 @@ class Bridge:
         elif not self.senses.running or now_s - self._moved_s > _SETTLE_S:
             if self._unconfirmed:
                 # A driver keeps its last target, and the robot would rush there when it resumes.
-                self.limiter.reset(self.senses.q)
+                self._start_from_arm()
                 self._unconfirmed = False
                 return True
             # Something else has moved the arm, and now has the command.

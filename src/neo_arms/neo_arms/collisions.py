@@ -12,8 +12,11 @@ from neo_arms.status import Stop
 from neo_core.poses import Array
 
 DRIVER_LAG_S = 0.05
-# An arm that is enabled while pressed against something may press this much harder.
-_FORCE_SLACK_N = 5.0
+# Past the limit, the force may rise by this much, which is a sensor's noise.
+_NOISE_N = 3.0
+_SMOOTHING_S = 0.1
+# After too much force, the arm goes back along its way by up to this much in any joint.
+_BACK_OFF_RAD = 0.01
 
 
 class Collision(NamedTuple):
@@ -27,20 +30,42 @@ class Collisions:
         self._names, self._limits = kinematics.names, kinematics.arm.limits
         self._senses, self._limiter = senses, limiter
         self._max_force_n = self._limits.force_n
+        self._smooth_n = 0.0
+        # A pose just behind the arm, where it pressed less.
+        self._relief = kinematics.home
+        # The force there, for as long as the arm is past its limit.
+        self._relief_n = 0.0
+
+    def start(self, q: Array) -> None:
+        """For an arm that has come to `q` by other means than the bridge's commands."""
+        self._relief = q
 
     def allow_present_force(self) -> None:
-        self._max_force_n = self._senses.force_n + _FORCE_SLACK_N
+        """So that a loaded arm can be driven out.
 
-    def tighten(self) -> None:
-        """The allowance shrinks with the force, down to the arm's own limit."""
-        relaxed_n = min(self._max_force_n, self._senses.force_n + _FORCE_SLACK_N)
-        self._max_force_n = max(self._limits.force_n, relaxed_n)
+        The arm backs off from any force that its own motion raised. So this allows only a load
+        from outside, and enabling again and again adds nothing.
+        """
+        if (force_n := self._senses.force_n) > self._max_force_n:
+            self._smooth_n = self._relief_n = force_n
+            self._max_force_n, self._relief = force_n + _NOISE_N, self._senses.q
+
+    def follow(self, dt_s: float) -> None:
+        """The allowance shrinks with the force, down to the limit, in steps too large for noise."""
+        senses = self._senses
+        self._smooth_n += (senses.force_n - self._smooth_n) * min(dt_s / _SMOOTHING_S, 1)
+        behind = self._relief - senses.q
+        if self._max_force_n > self._limits.force_n and self._smooth_n < self._relief_n - _NOISE_N:
+            self._relief, self._relief_n = senses.q, self._smooth_n
+            self._max_force_n = max(self._limits.force_n, self._smooth_n + _NOISE_N)
+        elif (behind_rad := np.abs(behind).max()) > _BACK_OFF_RAD:
+            self._relief = senses.q + behind * _BACK_OFF_RAD / behind_rad
 
     def find(self, is_commanded: bool) -> Collision | None:
-        senses, touched = self._senses, self._senses.q
+        senses, relief = self._senses, self._relief
         if senses.force_n > self._max_force_n:
             stop = Stop("force", f"an external force of {senses.force_n:.0f} N")
-            return Collision(stop, lambda: touched)
+            return Collision(stop, lambda: relief)
         if is_commanded and (lag := self._lag()):
             # Left ahead of a blocked arm, the command would go on pushing, then lunge once freed.
             return Collision(lag, lambda: senses.q)
