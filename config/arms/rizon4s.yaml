@@ -44,3 +44,25 @@ gripper:
   min_step_m: 0.0011
   effort: 20
 moveit_group: "{serial}_arm"
+# Fitted around flexiv_description's collision meshes. The Grav's, on the flange, is an estimate.
+links:
+  base_link:
+    - {from_m: [0, 0, 0.02], to_m: [0, -0.001, 0.089], radius_m: 0.088}
+  link1:
+    - {from_m: [0, 0.001, 0.033], to_m: [0, -0.009, 0.211], radius_m: 0.072}
+  link2:
+    - {from_m: [0.001, 0.036, 0.163], to_m: [0, 0.035, 0.091], radius_m: 0.066}
+    - {from_m: [-0.001, 0.033, -0.001], to_m: [0.002, 0.034, 0.039], radius_m: 0.072}
+  link3:
+    - {from_m: [0, 0, 0.028], to_m: [-0.02, 0.006, 0.194], radius_m: 0.06}
+  link4:
+    - {from_m: [-0.02, 0.025, 0.16], to_m: [0, 0.032, -0.004], radius_m: 0.061}
+  link5:
+    - {from_m: [0, -0.006, 0.191], to_m: [0, 0, 0.029], radius_m: 0.06}
+  link6:
+    - {from_m: [0.029, 0.065, 0.1], to_m: [-0.024, 0.067, 0.1], radius_m: 0.066}
+    - {from_m: [0.002, 0.049, 0.04], to_m: [-0.001, 0.035, 0.01], radius_m: 0.07}
+  link7:
+    - {from_m: [0, 0, 0.094], to_m: [0, 0, 0.013], radius_m: 0.053}
+  flange:
+    - {from_m: [0, 0, 0.03], to_m: [0, 0, 0.09], radius_m: 0.055}

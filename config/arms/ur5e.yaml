@@ -53,3 +53,29 @@ gripper:
   stroke_m: 0.085
   effort: 20
 moveit_group: ur_manipulator
+# Fitted around the meshes of UR's description and Robotiq's.
+links:
+  base_link:
+    - {from_m: [0, 0, 0.027], to_m: [0, 0, 0.044], radius_m: 0.081}
+  shoulder_link:
+    - {from_m: [0, -0.006, -0.009], to_m: [0, -0.013, 0], radius_m: 0.085}
+  upper_arm_link:
+    - {from_m: [0, 0, 0.1], to_m: [0, 0, 0.175], radius_m: 0.073}
+    - {from_m: [-0.06, 0, 0.138], to_m: [-0.37, 0, 0.138], radius_m: 0.061}
+    - {from_m: [-0.425, 0, 0.1], to_m: [-0.425, 0, 0.175], radius_m: 0.072}
+  forearm_link:
+    - {from_m: [0, 0, -0.005], to_m: [0, 0, 0.03], radius_m: 0.069}
+    - {from_m: [-0.05, 0, 0.007], to_m: [-0.36, 0, 0.007], radius_m: 0.05}
+    - {from_m: [-0.392, 0, -0.02], to_m: [-0.392, 0, 0.04], radius_m: 0.045}
+  wrist_1_link:
+    - {from_m: [0, 0.023, -0.001], to_m: [0, 0.009, -0.048], radius_m: 0.046}
+    - {from_m: [0, -0.012, -0.046], to_m: [0, -0.026, 0.001], radius_m: 0.048}
+  wrist_2_link:
+    - {from_m: [0, -0.024, 0], to_m: [0.001, -0.014, -0.022], radius_m: 0.047}
+    - {from_m: [0, 0.015, -0.02], to_m: [0, 0.025, 0], radius_m: 0.049}
+  wrist_3_link:
+    - {from_m: [-0.015, 0.012, -0.026], to_m: [-0.016, -0.008, -0.025], radius_m: 0.03}
+    - {from_m: [0.002, 0.02, -0.025], to_m: [0.018, 0.008, -0.025], radius_m: 0.031}
+    - {from_m: [0.017, -0.011, -0.025], to_m: [-0.004, -0.019, -0.025], radius_m: 0.03}
+  tool0:
+    - {from_m: [0, 0, 0.035], to_m: [0, 0, 0.061], radius_m: 0.044}

@@ -335,6 +335,9 @@ def test_an_fr3_slows_near_its_limits_as_libfranka_demands(joint, sign):
     }[joint]
     everywhere = {"min_m": [-2, -2, -2], "max_m": [2, 2, 2]}
     arm = BenchArm(rig_with("fr3", speed=1, workspace=everywhere))
+    # Stretched out, or the shoulder would swing the hand into the base.
+    arm.q[3] = -1.0
+    arm.tick()
     start, axis = arm.q.copy(), np.eye(7)[joint]
     arm.bridge.enable()
     travel = abs((high if sign > 0 else low) - start[joint]) + 0.1

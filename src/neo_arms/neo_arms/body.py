@@ -1,4 +1,6 @@
-"""An arm as capsules, and the gap between two arms."""
+"""An arm as a few wide capsules that another arm keeps clear of, and gaps between capsules."""
+
+from functools import partial
 
 import numpy as np
 
@@ -33,14 +35,21 @@ def gap_m(ours: Array, theirs: Array, enough_m: float = np.inf) -> float:
     boxes = max((here.min(0) - there.max(0)).max(), (there.min(0) - here.max(0)).max())
     if (bound := float(boxes - ours[:, 6].max() - theirs[:, 6].max())) >= enough_m:
         return bound
-    u, v = ours[:, 3:6] - ours[:, :3], theirs[:, 3:6] - theirs[:, :3]
-    p, q = ours[:, :3], theirs[:, :3]
-    uu, vv, uv = (u * u).sum(1)[:, None] + 1e-12, (v * v).sum(1) + 1e-12, u @ v.T
+    return float(gaps_m(ours, theirs).min())
+
+
+def gaps_m(ours: Array, theirs: Array) -> Array:
+    """The distance from each of our capsules to each of theirs. Leading axes are kept."""
+    p, q = ours[..., :3], theirs[..., :3].swapaxes(-1, -2)
+    u, v = ours[..., 3:6] - p, theirs[..., 3:6].swapaxes(-1, -2) - q
+    # Ours run down the rows, and theirs along the columns.
+    rows, columns = partial(np.sum, axis=-1, keepdims=True), partial(np.sum, axis=-2, keepdims=True)
+    uu, vv, uv = rows(u * u) + 1e-12, columns(v * v) + 1e-12, u @ v
     # Products with the offset p − q, for every pair.
-    up, vp = (u * p).sum(1)[:, None] - u @ q.T, p @ v.T - (v * q).sum(1)
-    pp = (p * p).sum(1)[:, None] + (q * q).sum(1) - 2 * p @ q.T
+    up, vp = rows(u * p) - u @ q, p @ v - columns(v * q)
+    pp = rows(p * p) + columns(q * q) - 2 * p @ q
     s = np.clip((uv * vp - vv * up) / (uu * vv - uv**2 + 1e-15), 0, 1)
     t = np.clip((uv * s + vp) / vv, 0, 1)
     s = np.clip((uv * t - up) / uu, 0, 1)
     squared = pp + s * (s * uu + 2 * up) + t * (t * vv - 2 * vp) - 2 * s * t * uv
-    return float((np.sqrt(np.maximum(squared, 0)) - ours[:, 6:] - theirs[:, 6]).min())
+    return np.sqrt(np.maximum(squared, 0)) - ours[..., 6:] - theirs[..., None, :, 6]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from neo_core.arm_setup import ArmSetup
+from neo_core.arm_setup import ArmSetup, Capsule
 from neo_core.errors import NeoError
 from neo_core.poses import Transform
 from neo_core.rig import Rig
@@ -162,6 +162,9 @@ class Arm(Document):
     link_radius_m: float = Field(default=0.06, gt=0, le=0.5)
     # Of the capsules that enclose the arm: one figure, or one for each stretch of its skeleton.
     body_radius_m: PerJoint = 0.12
+    # Close around each of the URDF's links, in its frame, to keep the arm off itself. The default
+    # is `link_radius_m` around the lines between the joints.
+    links: dict[str, tuple[Capsule, ...]] = Field(default_factory=dict)
     limits: Limits
     driver: Driver
     gripper: Gripper

@@ -1,9 +1,11 @@
-"""Where an arm may be: within its joint limits and the workspace, and clear of the other arm."""
+"""Where an arm may be: within its limits and workspace, and clear of itself and all else."""
 
 import numpy as np
 
 from neo_arms.body import Body, gap_m
 from neo_arms.kinematics import Kinematics
+from neo_arms.overlaps import Overlaps
+from neo_arms.shape import Shape
 from neo_arms.status import WORKSPACE, Limit
 from neo_core.arm_setup import ArmSetup
 from neo_core.poses import Array
@@ -31,6 +33,8 @@ class Fence:
         self._kinematics = kinematics
         self._clearance_m = setup.clearance_m
         self.body = Body(kinematics.arm, len(kinematics.names))
+        self.shape = Shape(kinematics, setup)
+        self._overlaps = Overlaps(self.shape, setup.keep_out)
         low, high = workspace(kinematics, setup)
         self.table_m = float(min(kinematics.base[2, 3], low[2]))
         self._low, self._high = low + _MARGIN_M, high - _MARGIN_M
@@ -42,12 +46,13 @@ class Fence:
             *[WORKSPACE] * 6,
             *[Limit("joint", f"{name}'s limit") for name in names] * 2,
             *[Limit("table", f"the table under {name}") for name in names[2:]],
+            *self._overlaps.limits,
         ]
         self._allowed = np.zeros(len(self._limits))
 
     def start(self, q: Array) -> None:
         self._allowed[:] = np.inf
-        self._tighten(self._excess(q[None], self._kinematics.skeleton(q)[None]))
+        self._tighten(self._excess(q[None], self._kinematics.placements(q)[None]))
 
     def clamp(self, xyz: Array) -> Array:
         """The nearest point to aim the tool at."""
@@ -58,14 +63,14 @@ class Fence:
         self, path: Array, here: Array, speed_rad_s: float, neighbour: Array | None
     ) -> Limit | None:
         """What is in the way of these joint positions. `here` is the present one."""
-        skeletons = np.array([self._kinematics.skeleton(q) for q in path])
-        excess = self._excess(path, skeletons)
+        placements = np.array([self._kinematics.placements(q) for q in path])
+        excess = self._excess(path, placements)
         if (over := excess > self._allowed).any():
             return self._limits[int(over.argmax())]
         if neighbour is not None:
             wanted_m = self._clearance_m + _MARGIN_M
             wanted_m += _RUMOUR_S * speed_rad_s * self._kinematics.reach_m
-            gap = gap_m(self.body.capsules(skeletons), neighbour, wanted_m)
+            gap = gap_m(self.body.capsules(placements[..., :3, 3]), neighbour, wanted_m)
             if gap < wanted_m and gap < gap_m(self.capsules(here[None]), neighbour):
                 return Limit("other_arm", "the other arm")
         self._tighten(excess)
@@ -77,11 +82,13 @@ class Fence:
     def _tighten(self, excess: Array) -> None:
         self._allowed = np.minimum(self._allowed, np.maximum(excess + 1e-4, 0))
 
-    def _excess(self, path: Array, skeletons: Array) -> Array:
+    def _excess(self, path: Array, placements: Array) -> Array:
         """How far past each part of the fence the path goes; negative inside."""
+        skeletons = placements[..., :3, 3]
         tools, lowest = skeletons[:, -1], self.table_m + self._kinematics.arm.link_radius_m
         parts = (self._low - tools, tools - self._high, self._lower - path, path - self._upper)
-        return np.concatenate((*parts, lowest - skeletons[:, 3:-1, 2]), axis=1).max(0)
+        bounds = np.concatenate((*parts, lowest - skeletons[:, 3:-1, 2]), axis=1).max(0)
+        return np.concatenate((bounds, self._overlaps.depths_m(placements) + _MARGIN_M))
 
 
 def _standstill_rad(kinematics: Kinematics) -> Array | float:

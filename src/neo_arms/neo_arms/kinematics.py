@@ -95,9 +95,21 @@ class Kinematics:
 
     def skeleton(self, q: ArrayLike) -> Array:
         """The base, each joint and the tool, as points in the world."""
-        tool, placements = self.pose(q)[:3, 3], self._data.oMi
-        joints = (placements[index].translation for index in range(1, len(self.names) + 1))
-        return np.array([self.base[:3, 3], *joints, tool])
+        return self.placements(np.asarray(q, float))[:, :3, 3]
+
+    def placements(self, q: Array) -> Array:
+        """The base, each joint and the tool, as poses in the world."""
+        tool, placed = self.pose(q), self._data.oMi
+        joints = (placed[index].homogeneous for index in range(1, len(self.names) + 1))
+        return np.array([self.base, *joints, tool])
+
+    def link(self, name: str) -> tuple[int, Array]:
+        """Which of the placements carries a link of the URDF, and the link's pose in it."""
+        links = {frame.name: frame for frame in self._model.frames if frame.type == pin.BODY}
+        if name not in links:
+            hint = suggest(name, list(links))
+            raise NeoError(f"arm {self.arm.name}: links: no link '{name}' in the URDF; {hint}")
+        return _joint_of(links[name]), links[name].placement.homogeneous
 
     def branch_limits(self, q: Array) -> tuple[Array, Array]:
         """The joint limits, narrowed to the side of the stretched elbow that `q` is on."""

@@ -29,7 +29,9 @@ Cause = Literal[
 ]
 # The others are faults.
 ASKED_FOR = ("", "request", "deadman", "takeover", "home", "recovery", "shutdown")
-LimitKind = Literal["", "workspace", "joint", "table", "other_arm", "reach", "grip"]
+LimitKind = Literal[
+    "", "workspace", "joint", "table", "self", "keep_out", "other_arm", "reach", "grip"
+]
 # The source that gives way to an operator.
 POLICY = "policy"
 

@@ -23,6 +23,41 @@ class Workspace(Schema):
         return self
 
 
+class Box(Schema):
+    """A box in the world that no part of the arm may enter."""
+
+    name: str = "a keep-out box"
+    min_m: tuple[float, float, float]
+    max_m: tuple[float, float, float]
+
+    @model_validator(mode="after")
+    def _is_a_box(self) -> Self:
+        if any(high <= low for low, high in zip(self.min_m, self.max_m, strict=True)):
+            raise ValueError("max_m must be above min_m on every axis")
+        # In centimetres, the box would silently lie out of the arm's reach.
+        if max(map(abs, (*self.min_m, *self.max_m))) > 10:
+            raise ValueError("a corner is over 10 m away; give it in metres")
+        return self
+
+
+class Capsule(Schema):
+    """All within `radius_m` of the line between two points. Without `to_m`, a ball."""
+
+    from_m: tuple[float, float, float]
+    to_m: tuple[float, float, float] | None = None
+    radius_m: float = Field(gt=0, le=0.5)
+
+    @model_validator(mode="after")
+    def _in_metres(self) -> Self:
+        if max(map(abs, (*self.from_m, *(self.to_m or ())))) > 2:
+            raise ValueError("an end is over 2 m away; give it in metres")
+        return self
+
+
+# A wrist camera behind the fingers, on whichever side of the hand it is.
+_WRIST_CAMERA = Capsule(from_m=(-0.06, 0, -0.08), to_m=(0.06, 0, -0.08), radius_m=0.035)
+
+
 class Grip(Schema):
     """The squeeze at which calibrated fingers stop closing."""
 
@@ -59,6 +94,9 @@ class ArmSetup(Schema):
     speed: float = Field(default=0.5, gt=0, le=1)
     # The default is all that the arm reaches above its base.
     workspace: Workspace | None = None
+    keep_out: tuple[Box, ...] = ()
+    # What the hand carries beside its gripper, in the tool frame.
+    attached: tuple[Capsule, ...] = (_WRIST_CAMERA,)
     clearance_m: float = Field(default=0.05, ge=0, le=1)
     silence_s: float = Field(default=0.2, ge=0.05, le=2)
     # A std_msgs/Bool that must keep saying true, whatever the source of targets.

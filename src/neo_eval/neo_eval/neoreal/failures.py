@@ -80,7 +80,7 @@ class _Arm:
         if arm.limited_by == "reach" and arm.dexterity_m < _SINGULAR_M:
             return Verdict("self_locking", f"at a singularity, the tool {short}"), _BLOCKED_S
         held = Verdict("workspace", f"{arm.limited}, the tool {short}")
-        if arm.limited_by in ("reach", "table"):
+        if arm.limited_by in ("reach", "table", "self", "keep_out"):
             return held, _BLOCKED_S
         if arm.limited_by == "other_arm":
             # One hand may wait there for the other to make way.

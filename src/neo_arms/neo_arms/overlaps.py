@@ -1,0 +1,71 @@
+"""How far an arm reaches into itself, and into the rig's keep-out boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neo_arms.body import gaps_m
+from neo_arms.shape import Shape
+from neo_arms.status import Limit
+from neo_core.arm_setup import Box
+from neo_core.poses import Array
+
+# Against a box, a capsule is a row of balls this far apart, as a share of its radius.
+_BALL_SPACING = 0.5
+
+
+class Overlaps:
+    """One figure for each of `limits`: a pair of parts, or a part and a box."""
+
+    def __init__(self, shape: Shape, boxes: Sequence[Box]) -> None:
+        self._shape, names = shape, shape.names
+        first, second = np.nonzero(shape.checked)
+        order, self._pair_starts, pairs = _grouped(
+            shape.parts[first] * len(names) + shape.parts[second]
+        )
+        self._first, self._second = first[order], second[order]
+        self.limits = [
+            Limit("self", f"the arm itself: {names[b]} would meet {names[a]}")
+            for a, b in (divmod(pair, len(names)) for pair in pairs)
+        ]
+        lengths_m = np.linalg.norm(shape.ends[:, 1] - shape.ends[:, 0], axis=1)
+        counts = np.ceil(lengths_m / shape.radii_m / _BALL_SPACING).astype(int) + 1
+        # The base cannot move, and may well stand on a box.
+        counts[shape.parts == 0] = 0
+        owners = np.repeat(np.arange(len(counts)), counts)
+        order, self._part_starts, parts = _grouped(shape.parts[owners])
+        self._owners = owners[order]
+        self._shares = np.concatenate([np.linspace(0, 1, count) for count in counts])[order, None]
+        # Wide enough to cover the capsule between two balls.
+        self._radii_m = shape.radii_m[self._owners] * np.hypot(1, _BALL_SPACING / 2)
+        low, high = (
+            np.reshape([getattr(box, end) for box in boxes], (-1, 1, 1, 3))
+            for end in ("min_m", "max_m")
+        )
+        self._centres, self._halves = (low + high) / 2, (high - low) / 2
+        self.limits += [
+            Limit("keep_out", f"{box.name}, which {names[part]} would meet")
+            for box in boxes
+            for part in parts
+        ]
+
+    def depths_m(self, placements: Array) -> Array:
+        """The deepest along a path, for each limit. Negative where it stays clear."""
+        capsules = self._shape.capsules(placements)
+        gaps = gaps_m(capsules, capsules).min(0)[self._first, self._second]
+        own = np.minimum.reduceat(gaps, self._pair_starts) if len(gaps) else gaps
+        return -np.concatenate([own, self._box_gaps_m(capsules)] if len(self._centres) else [own])
+
+    def _box_gaps_m(self, capsules: Array) -> Array:
+        starts, ends = capsules[:, self._owners, :3], capsules[:, self._owners, 3:6]
+        beyond = np.abs(starts + (ends - starts) * self._shares - self._centres) - self._halves
+        signed = np.linalg.norm(np.maximum(beyond, 0), axis=-1) + np.minimum(beyond.max(-1), 0)
+        gaps = signed.min(1) - self._radii_m
+        return np.minimum.reduceat(gaps, self._part_starts, axis=1).ravel()
+
+
+def _grouped(keys: Array) -> tuple[Array, Array, list[int]]:
+    """The order that sorts the keys, where each key's run starts in it, and those keys."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return order, starts, distinct.tolist()

@@ -1,0 +1,69 @@
+"""An arm, its gripper, fingers and camera as close-fitting capsules."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from neo_arms.body import gaps_m
+from neo_arms.kinematics import Kinematics
+from neo_core import poses
+from neo_core.arm_setup import ArmSetup, Capsule
+from neo_core.poses import Array
+
+# A finger with its tactile sensor, and how far its middle lies behind its pad.
+_FINGER_RADIUS_M, _BEHIND_PAD_M = 0.025, 0.008
+
+
+class Shape:
+    """A part is all that one joint carries up to the next. Part 0 is the base."""
+
+    def __init__(self, kinematics: Kinematics, setup: ArmSetup) -> None:
+        home = kinematics.placements(kinematics.home)
+        rows = [*_links(kinematics, home), *_hand(kinematics, setup, home)]
+        self.names = ["the base", *(f"{name}'s link" for name in kinematics.names[:-1]), "the hand"]
+        # For each capsule: its part, its two ends in that part's frame, and its radius.
+        self.parts = np.array([part for part, _, _ in rows])
+        self.ends = np.array([_ends(capsule) @ pose.T for _, pose, capsule in rows])
+        self.radii_m = np.array([capsule.radius_m for _, _, capsule in rows])
+        apart = self.parts - self.parts[:, None]
+        at_home = self.capsules(home[None])[0]
+        # Around a short link, its two neighbours' capsules may overlap in every pose.
+        nested = (gaps_m(at_home, at_home) < 0.005) & ((apart == 2) | (not kinematics.arm.links))
+        # Whether each pair of capsules must be kept apart.
+        self.checked: Array = (apart > 1) & ~nested
+
+    def capsules(self, placements: Array) -> Array:
+        """In the world, for a stack of the kinematics' placements."""
+        ends = self.ends @ placements[:, self.parts, :3].swapaxes(-1, -2)
+        rows = np.empty((*ends.shape[:2], 7))
+        rows[..., :6], rows[..., 6] = ends.reshape(*ends.shape[:2], 6), self.radii_m
+        return rows
+
+
+def _ends(capsule: Capsule) -> Array:
+    return np.array([[*capsule.from_m, 1], [*(capsule.to_m or capsule.from_m), 1]], float)
+
+
+def _links(kinematics: Kinematics, home: Array) -> Iterator[tuple[int, Array, Capsule]]:
+    arm = kinematics.arm
+    for name, capsules in arm.links.items():
+        yield from ((*kinematics.link(name), capsule) for capsule in capsules)
+    if not arm.links:
+        flange = kinematics.link(arm.flange)[1][:3, 3]
+        joints = [(poses.inverse(home[n]) @ home[n + 1])[:3, 3] for n in range(len(home) - 2)]
+        for part, end in enumerate([*joints, flange]):
+            capsule = Capsule(from_m=(0, 0, 0), to_m=tuple(end), radius_m=arm.link_radius_m)
+            yield part, np.eye(4), capsule
+
+
+def _hand(
+    kinematics: Kinematics, setup: ArmSetup, home: Array
+) -> Iterator[tuple[int, Array, Capsule]]:
+    """The fingers count as both open and shut, so the gripper may move in any pose."""
+    part, tool = len(kinematics.names), poses.inverse(home[-2]) @ home[-1]
+    flange = (poses.inverse(tool) @ kinematics.link(kinematics.arm.flange)[1])[:3, 3]
+    open_m = kinematics.arm.gripper.stroke_m / 2 + _BEHIND_PAD_M
+    fingers = [((0, y_m, 0), (0, y_m, flange[2] / 2)) for y_m in (-open_m, open_m)]
+    for tip, root in (((0, 0, 0), tuple(flange)), *fingers):
+        yield part, tool, Capsule(from_m=tip, to_m=root, radius_m=_FINGER_RADIUS_M)
+    yield from ((part, tool, capsule) for capsule in setup.attached)
