@@ -15,6 +15,10 @@ limits:
   following_error_rad: 0.35
 driver:
   interface: arx
+  can: can1
+  can_parameter: arm_can_id
+  # The driver's default is 0, the 2023 model.
+  parameters: {arm_end_type: 2}
   rate_hz: 100
   command_topic: arm_cmd
   state_topic: arm_status

@@ -20,6 +20,8 @@ limits:
   force_n: 40
 driver:
   interface: trajectory
+  # Desk.
+  port: 443
   rate_hz: 100
   controller: fr3_arm_controller
   command_topic: fr3_arm_controller/joint_trajectory

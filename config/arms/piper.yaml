@@ -14,6 +14,8 @@ limits:
   trail_s: 0.085
 driver:
   interface: joint_state
+  can: can0
+  can_parameter: can_port
   rate_hz: 100
   command_topic: control/joint_states
   state_topic: feedback/joint_states

@@ -16,6 +16,8 @@ limits:
   force_n: 50
 driver:
   interface: forward
+  # The dashboard server.
+  port: 29999
   rate_hz: 125
   controller: forward_position_controller
   command_topic: forward_position_controller/commands

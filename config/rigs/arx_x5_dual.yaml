@@ -20,7 +20,7 @@ hands:
       pose: {}
       gripper: {}
     base_in_world: {xyz_m: [0, 0.3, 0]}
-    arm: {namespace: /left_arm}
+    arm: {namespace: /left_arm, driver: {can: can1}}
   right:
     wrist:
       device: {driver: uvc, port: "2-1"}
@@ -37,6 +37,6 @@ hands:
       pose: {}
       gripper: {}
     base_in_world: {xyz_m: [0, -0.3, 0]}
-    arm: {namespace: /right_arm}
+    arm: {namespace: /right_arm, driver: {can: can3}}
 third_view:
   device: {driver: uvc, port: "3-1"}

@@ -27,6 +27,7 @@ class Piper:
     def __init__(self, node):
         self.node, self.commands, self.enables = node, [], []
         self.state = {"gripper": 0.07} | dict(zip(NAMES, (HOME + 0.05).tolist(), strict=True))
+        node.declare_parameter("can_port", "can0")
         self._out = node.create_publisher(JointState, "/feedback/joint_states", 10)
         self._fingers = [
             node.create_publisher(WrenchStamped, f"/left/tactile_{side}/wrench", 10)

@@ -132,8 +132,10 @@ def test_doctor_says_what_keeps_an_arm_from_being_enabled(ros_domain, tmp_path):
         done = subprocess.run([*NEO, "doctor", "--json", *arguments], stdout=subprocess.PIPE)
         return {check["subject"]: check for check in json.loads(done.stdout)["checks"]}
 
-    assert doctor(tmp_path / "rig.yaml", "--sim")["left/arm state"]["level"] == "ok"
-    assert "feedback/joint_states" in doctor(tmp_path / "real.yaml")["left/arm state"]["message"]
+    simulated, real = doctor(tmp_path / "rig.yaml", "--sim"), doctor(tmp_path / "real.yaml")
+    for subject in ("left/arm state", "left/driver"):
+        assert simulated[subject]["level"] == "ok"
+        assert "feedback/joint_states" in real[subject]["message"]
 
 
 def test_the_script_never_drives_a_real_arm_and_a_pair_needs_two_drivers(tmp_path):

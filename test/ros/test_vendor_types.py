@@ -35,6 +35,7 @@ def test_arx_is_always_in_position_mode_and_keeps_its_grip(ros_domain, tmp_path)
     arx = pytest.importorskip("arx5_arm_msg.msg", reason="needs ARX's workspace")
     start, names = [0, 1.3, 1.1, -0.8, 0, 0], [f"joint{i}" for i in range(1, 7)]
     with probe() as node, bridge(tmp_path, rig_with("arx_x5", silence_s=2)):
+        node.declare_parameters("", [("arm_can_id", "can1"), ("arm_end_type", 2)])
         commands = collect(node, arx.RobotCmd, "/arm_cmd")
         out = node.create_publisher(arx.RobotStatus, "/arm_status", 1)
 

@@ -15,6 +15,8 @@ PerJoint = PositiveFloat | tuple[PositiveFloat, ...]
 # Under the rig's namespace, unless it starts with a slash.
 Name = Annotated[str, Field(pattern=r"^/?([A-Za-z_]\w*|\{serial\})(/([A-Za-z_]\w*|\{serial\}))*$")]
 
+Parameters = dict[str, bool | int | float | str]
+
 
 class Elbow(Schema):
     """The joint angle at which the arm is stretched out. IK never crosses it."""
@@ -83,6 +85,14 @@ class Halt(Schema):
 
 class Driver(Schema):
     interface: Literal["trajectory", "forward", "joint_state", "arx"]
+    # Of a robot on a network, for `neo doctor`: its host, and a TCP port that it keeps open.
+    address: str | None = None
+    port: int | None = Field(default=None, gt=0, lt=2**16)
+    # Of a robot on CAN: its interface, and the driver's parameter that names it.
+    can: str | None = Field(default=None, pattern=r"^[\w-]{1,15}$")
+    can_parameter: str | None = None
+    # What the node behind `state_topic` must have been started with.
+    parameters: Parameters = Field(default_factory=dict)
     rate_hz: float = Field(default=100.0, ge=20, le=500)
     command_topic: Name
     state_topic: Name = "joint_states"
@@ -97,6 +107,11 @@ class Driver(Schema):
     running_topic: Name | None = None
     halts: tuple[Halt, ...] = ()
     recover: tuple[Step, ...] = ()
+
+    @property
+    def all_parameters(self) -> Parameters:
+        bus: Parameters = {self.can_parameter: self.can} if self.can_parameter and self.can else {}
+        return bus | self.parameters
 
     @property
     def all_halts(self) -> tuple[Halt, ...]:

@@ -98,6 +98,9 @@ def bridges(rig: Rig, statuses: dict[str, Status], told: dict[str, str]) -> Iter
         status = statuses.get(side)
         problem = status.obstacle if status else "the bridge is silent; see the output of `neo up`"
         yield _found(f"{side}/arm state", Presence(problem, status.describe() if status else ""))
+        if status:
+            problem = told.get(f"{side}/driver", "")
+            yield _found(f"{side}/driver", Presence(problem, "it runs as the rig needs it"))
         if problem := told.get(f"{side}/teleop", ""):
             yield Check(f"{side}/teleop state", "note", problem)
 

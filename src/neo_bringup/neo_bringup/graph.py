@@ -192,5 +192,6 @@ def _free_port() -> int:
 
 def _require_own_drivers(rig: Rig) -> None:
     setups = [rig.hand(side).arm or ArmSetup() for side in rig.arms()]
-    if len({(arm.namespace.strip("/"), str(arm.driver)) for arm in setups}) < len(setups):
+    places = {(arm.namespace.strip("/"), arm.driver.get("command_topic")) for arm in setups}
+    if len(places) < len(setups):
         raise NeoError(f"rig {rig.name}: both arms name one driver; give each an `arm.namespace`")

@@ -35,6 +35,7 @@ class ArmClient:
         self._take_over = node.create_client(Trigger, f"/{hand}/arm/take_over")
         self._home = node.create_client(Trigger, f"/{hand}/arm/home")
         self._recover = node.create_client(Trigger, f"/{hand}/arm/recover")
+        self._check = node.create_client(Trigger, f"/{hand}/arm/check")
         self._status = Latest[Status]()
         node.create_subscription(String, f"/{hand}/arm/status", self._on_status, LATCHED)
         self._latest: dict[str, JointState | PoseStamped] = {}
@@ -72,7 +73,7 @@ class ArmClient:
 
     def ready(self) -> bool:
         """Whether the bridge has been found, so that nothing sent is lost."""
-        services = (self._enable, self._take_over, self._home, self._recover)
+        services = (self._enable, self._take_over, self._home, self._recover, self._check)
         return (
             self.status is not None
             and all(service.service_is_ready() for service in services)
@@ -91,6 +92,10 @@ class ArmClient:
 
     def recover(self) -> Future:
         return self._recover.call_async(Trigger.Request())
+
+    def check(self) -> Future:
+        """Whether the driver runs as the rig needs it. This changes nothing."""
+        return self._check.call_async(Trigger.Request())
 
     def send_joints(self, names: Sequence[str], q: ArrayLike) -> None:
         position = np.asarray(q, float).tolist()

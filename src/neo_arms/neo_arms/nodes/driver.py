@@ -63,6 +63,9 @@ class Driver:
         """Why commands would not reach the arm."""
         if not self._arm.get_subscription_count():
             return f"nothing listens on {self._arm.topic_name}; start the arm's driver"
+        return self.gripper_obstacle()
+
+    def gripper_obstacle(self) -> str:
         if (goals := self._goals) and not goals.client.server_is_ready():
             return (
                 f"no gripper action {goals.name} of type {goals.kind}; start the gripper's "

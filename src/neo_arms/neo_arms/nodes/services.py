@@ -15,6 +15,7 @@ from neo_arms.adapters import Names
 from neo_arms.bridge import Bridge
 from neo_arms.fence import Fence
 from neo_arms.kinematics import Kinematics
+from neo_arms.nodes.audit import Audit
 from neo_arms.nodes.driver import Driver
 from neo_arms.nodes.vendor import Vendor
 from neo_arms.status import ON_REQUEST, Stop
@@ -44,6 +45,7 @@ class Services:
             f"{hand}_arm_services", use_global_arguments=False, start_parameter_services=False
         )
         self._vendor = Vendor(node, bridge.arm.driver, names, owner.stopping)
+        self._audit = Audit(node, owner.rig, hand, names, self._vendor)
         # With kinematics of its own, so that checking a long path does not hold up the loop.
         self._fence = Fence(Kinematics.of(owner.rig, hand), bridge.setup)
         self._busy = Lock()
@@ -53,6 +55,7 @@ class Services:
         self._serve(Trigger, f"/{hand}/arm/take_over", self._take_over)
         self._serve(Trigger, f"/{hand}/arm/home", self._home)
         self._serve(Trigger, f"/{hand}/arm/recover", self._recover)
+        self._serve(Trigger, f"/{hand}/arm/check", self._check)
         owner.start_thread(self._spin)
 
     def _spin(self) -> None:
@@ -125,11 +128,22 @@ class Services:
                 self._bridge.forget_command(Stop("recovery", "recovered"))
         return "recovered, and left disabled"
 
+    def _check(self, _: Trigger.Request) -> str:
+        """What enabling would find wrong with the driver, without enabling."""
+        self._audit.require_release()
+        self._audit.require_settings()
+        driver = self._driver
+        self._refuse(driver.rival())
+        # A controller that enabling has yet to load does not listen.
+        self._refuse(driver.obstacle() if self._vendor.is_active() else driver.gripper_obstacle())
+        return "the driver runs as the rig needs it"
+
     def _prepare(self) -> None:
         self._refuse(self._driver.rival())
         with self._shared():
             self._refuse(self._bridge.obstacle())
             at_rest = self._bridge.mode == "disabled"
+        self._audit.require_settings()
         if at_rest and self._vendor.activate():
             with self._shared():
                 self._bridge.forget_command()

@@ -9,6 +9,7 @@ from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.parameter import parameter_value_to_python
 
 from neo_arms.adapters import Names, controllers_to_stop
 from neo_arms.description import Driver, Step
@@ -51,9 +52,23 @@ class Vendor:
             self._switch([wanted], controllers_to_stop(controllers, wanted, self._names.joints))
         except NeoError:
             # UR's driver restarts controllers by itself, and may have come first.
-            if not any(c.name == wanted and c.state == "active" for c in self._controllers()):
+            if not self.is_active():
                 raise
         return True
+
+    def is_active(self) -> bool:
+        """Whether commands need no controller, or theirs is running."""
+        wanted = self._driver.controller
+        return not wanted or any(
+            each.name == wanted and each.state == "active" for each in self._controllers()
+        )
+
+    def parameter(self, node: str, name: str) -> Any:
+        """None if the node has no such parameter."""
+        answer = self._call(
+            f"{node}/get_parameters", "rcl_interfaces/srv/GetParameters", {"names": [name]}
+        )
+        return parameter_value_to_python(answer.values[0]) if answer.values else None
 
     def recover(self) -> None:
         if not self._driver.recover:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from neo_bringup import checks
+from neo_bringup import checks, connections
 from neo_bringup.checks import Check
 from neo_bringup.graph import Graph
 from neo_core.command import Outcome
@@ -17,6 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     graph = Graph.of(args.rig, args.sim)
     needed = [checks.ros(), *checks.devices(graph.rig), *checks.arms(graph.rig)]
+    if not any(check.subject.endswith("/arm") and check.level == "fail" for check in needed):
+        needed += connections.check(graph.rig)
     found = [*needed, checks.disk(graph.rig)]
     if any(check.level == "fail" for check in needed):
         found.append(

@@ -46,4 +46,12 @@ def listen(graph: Graph) -> tuple[dict[str, StreamStatus], dict[str, Status], di
         # Long enough for the bursts of start-up to leave the meters.
         ros.spin(WINDOW_NS / 1e9 + 1)
         heard = {side: status for side, arm in arms.items() if (status := arm.status)}
-        return meter.status(), heard, complaints.now()
+        rates, told = meter.status(), complaints.now()
+        answers = {side: arms[side].check() for side in heard}
+        ros.spin(_START_UP_S, lambda: all(answer.done() for answer in answers.values()))
+        for side, answer in answers.items():
+            if not answer.done():
+                told[f"{side}/driver"] = "the bridge did not finish its check of the driver"
+            elif not answer.result().success:
+                told[f"{side}/driver"] = answer.result().message
+        return rates, heard, told

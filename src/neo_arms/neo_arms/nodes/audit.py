@@ -1,0 +1,55 @@
+"""Whether a driver was started as the rig needs it. Nothing here changes the driver."""
+
+from typing import Any
+
+from rclpy.node import Node
+
+from neo_arms.adapters import Names
+from neo_arms.description import Arm, Parameters
+from neo_arms.nodes.vendor import Vendor
+from neo_core.errors import NeoError
+from neo_core.rig import Rig
+
+
+class Audit:
+    """Every method blocks, and raises NeoError with what is wrong."""
+
+    def __init__(self, node: Node, rig: Rig, hand: str, names: Names, vendor: Vendor) -> None:
+        self._node, self._names, self._vendor = node, names, vendor
+        self._arm = Arm.of(rig, hand)
+        self._buses = [Arm.of(rig, side).driver.can for side in rig.arms()]
+
+    def require_settings(self) -> None:
+        """A driver that misses its parameter file falls back on defaults, and says nothing."""
+        driver = self._arm.driver
+        if driver.can and self._buses.count(driver.can) > 1:
+            raise NeoError(f"both arms are on {driver.can}; give each its own arm.driver.can")
+        for publisher in self._publishers() if driver.all_parameters else ():
+            self._require(_full_name(publisher), driver.all_parameters, "driver")
+
+    def require_release(self) -> None:
+        """Releases before Iron announce no type hash, and their services differ from Jazzy's."""
+        for publisher in self._publishers():
+            if publisher.topic_type_hash.version < 1:
+                raise NeoError(
+                    f"{_full_name(publisher)} runs on ROS 2 Humble or older, which does not work "
+                    "with this release; build the driver for it, or use the container"
+                )
+
+    def _publishers(self) -> list[Any]:
+        topic = self._names.topic(self._arm.driver.state_topic)
+        if not (publishers := self._node.get_publishers_info_by_topic(topic)):
+            raise NeoError(f"nothing publishes {topic}; start the arm's driver")
+        return publishers
+
+    def _require(self, node: str, wanted: Parameters, section: str) -> None:
+        for name, value in wanted.items():
+            if (found := self._vendor.parameter(node, name)) != value:
+                raise NeoError(
+                    f"{node} has {name} {found!r}, not {value!r}; start it as the arm's page "
+                    f"says, or correct arm.{section} in the rig"
+                )
+
+
+def _full_name(endpoint: Any) -> str:
+    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
