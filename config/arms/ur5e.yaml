@@ -45,15 +45,21 @@ driver:
     - {service: dashboard_client/play}
 gripper:
   interface: action
-  command_topic: robotiq_gripper_controller/gripper_cmd
+  command_topic: robotiq/robotiq_gripper_controller/gripper_cmd
+  parallel: true
   preempts: true
-  state_topic: joint_states
+  # Any other controller passes on no force, and the driver then grips with about 120 N.
+  parameters:
+    max_effort_interface: robotiq_85_left_knuckle_joint/set_gripper_max_effort
+    max_effort: 0.0
+  state_topic: robotiq/joint_states
   # The knuckle's angle.
   joint: robotiq_85_left_knuckle_joint
   closed: 0.7929
   open: 0
   stroke_m: 0.085
-  effort: 20
+  # The gripper's least force, 20 N.
+  effort: 0
 moveit_group: ur_manipulator
 # Fitted around the meshes of UR's description and Robotiq's.
 links:

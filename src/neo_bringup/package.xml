@@ -20,6 +20,7 @@
   <exec_depend>neo_tacumi</exec_depend>
   <exec_depend>neo_teleop</exec_depend>
   <exec_depend>neo_viz</exec_depend>
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>ros2bag</exec_depend>

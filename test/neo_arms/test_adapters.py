@@ -37,7 +37,14 @@ def test_each_gripper_has_its_own_units(name, width_m, reading):
 
 def test_a_parallel_gripper_goal_has_one_position_and_no_speed():
     fields = adapters.parallel_command(Arm.load("ur5e").gripper, "knuckle", 0.0)
-    assert fields == {"name": ["knuckle"], "position": [0.7929], "effort": [20.0]}
+    assert fields == {"name": ["knuckle"], "position": [0.7929], "effort": []}
+
+
+def test_the_shipped_robotiq_controller_is_the_one_that_the_bridge_demands():
+    gripper = Arm.load("ur5e").gripper
+    data = read_yaml(SHIPPED / "controllers/robotiq_2f85.yaml")
+    given = data[f"/**/{gripper.command_topic.split('/')[-2]}"]["ros__parameters"]
+    assert given.items() >= (gripper.parameters | {"joint": gripper.joint}).items()
 
 
 def test_a_rizons_serial_keeps_its_hyphen_in_joints_only():

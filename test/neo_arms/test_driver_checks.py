@@ -3,18 +3,22 @@
 import socket
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
 
+from neo_arms.lease import is_heard
 from neo_arms.nodes.client import ArmClient
 from neo_bringup import connections
 from neo_core.nodes.base import header
 from neo_core.rig import Rig
+from neo_sim.arms import twin
 from support.bench_arm import rig_with
-from support.ros import collect, node_process, probe, wait_for
-from support.sources import answer
+from support.ros import call, collect, node_process, probe, wait_for
+from support.sources import answer, streaming
 
 
 @contextmanager
@@ -80,3 +84,30 @@ def test_doctor_tries_the_robots_address(listens, level):
             robot.listen()
         rig = rig_with("ur5e", driver={"address": "127.0.0.1", "port": robot.getsockname()[1]})
         assert [check.level for check in connections.check(rig)] == [level]
+
+
+def test_a_ur_with_no_gripper_is_driven_halted_and_recovered(ros_domain, tmp_path):
+    rig = rig_with("ur5e", silence_s=2, gripper={"interface": "none"})
+    data = rig.dump() | {"simulated": True}
+    data["hands"]["left"] |= {
+        "arm": twin.setup(rig, "left"),
+        "tactile_left": None,
+        "tactile_right": None,
+    }
+    Rig.parse(data, "test").save(tmp_path / "rig.yaml")
+    parameters = {"rig": tmp_path / "rig.yaml"}
+    with (
+        probe() as node,
+        node_process("neo_sim.nodes.arm", parameters),
+        node_process("neo_arms.nodes.bridge", parameters),
+    ):
+        client = ArmClient(node, "left", "test", watch=True)
+        wait_for(lambda: is_heard(client) and answer(client.enable()).success, "enabling")
+        target = client.pose + 0.03 * np.eye(4, k=3)
+        with streaming(lambda: (client.send_pose(target), client.send_gripper(0.05))):
+            wait_for(lambda: np.allclose(client.pose, target, atol=1e-3), "the pose")
+            assert (client.width_m, client.command_width_m) == (0, 0)
+            call(node, Trigger, "/sim/left/fault")
+            wait_for(lambda: client.status.cause == "halted", "the protective stop")
+        assert answer(client.recover()).message == "recovered, and left disabled"
+        assert answer(client.enable()).success

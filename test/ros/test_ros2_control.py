@@ -71,7 +71,10 @@ class ActionGripper:
 
 @contextmanager
 def controlled(tmp_path, name, config, *active, **driver):
-    rig = rig_with(name, silence_s=2, driver={"wrench_topic": None, "halts": [], **driver})
+    # The arm's controllers are under test here, so every gripper takes plain GripperCommands.
+    plain = {"parallel": False, "parameters": {}}
+    driver = {"wrench_topic": None, "halts": [], **driver}
+    rig = rig_with(name, silence_s=2, driver=driver, gripper=plain)
     rig.save(tmp_path / "rig.yaml")
     arm = Kinematics.of(rig, "left")
     names = Names(arm.arm, setup_of(rig, "left"), arm.names)

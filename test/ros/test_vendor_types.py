@@ -2,15 +2,20 @@
 
 import numpy as np
 import pytest
+import rclpy
 import yaml
 from geometry_msgs.msg import WrenchStamped
 from rclpy.action import ActionServer
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
+from neo_arms.description import Arm
 from neo_arms.nodes.client import ArmClient
-from neo_core.nodes.base import header
+from neo_core.nodes.base import LATCHED, header
 from neo_core.schema import SHIPPED
+from neo_core.yaml_file import read_yaml
 from support.bench_arm import rig_with
 from support.ros import collect, node_process, probe, wait_for
 from support.sources import answer, streaming
@@ -119,3 +124,65 @@ def test_flexivs_recovery_never_moves_the_arm_and_its_refusal_is_passed_on(ros_d
         wait_for(client.ready, "the bridge")
         assert "failed: the e-stop is pressed" in answer(client.recover()).message
     assert [goal.run_auto_recovery for goal in goals] == [False]
+
+
+class Robotiq:
+    """Its controller and driver. Unless the controller passes a force on, it is half the range."""
+
+    def __init__(self, node, kind, parameters):
+        self.angle, self.force_n = 0.0, None
+        self.controller = rclpy.create_node(
+            "robotiq_gripper_controller", namespace="robotiq", context=node.context
+        )
+        self.controller.declare_parameters("", list(parameters.items()))
+        self._kind = kind
+        self._server = ActionServer(self.controller, kind, "~/gripper_cmd", self._execute)
+        node.executor.add_node(self.controller)
+
+    def _execute(self, handle):
+        goal, given = handle.request.command, self.controller.get_parameter
+        effort = goal.effort[0] if goal.effort else given("max_effort").value
+        share = effort / 235 if given("max_effort_interface").value else 0.5
+        self.angle, self.force_n = goal.position[0], 20 + 215 * share
+        handle.succeed()
+        return self._kind.Result()
+
+
+def test_a_robotiq_grips_with_20_n_and_a_urs_safety_stop_is_heard(ros_domain, tmp_path):
+    control = pytest.importorskip("control_msgs.action", reason="needs ros2_control")
+    ur = pytest.importorskip("ur_dashboard_msgs.msg", reason="needs UR's driver")
+    rig = rig_with("ur5e", silence_s=2, driver={"controller": None, "wrench_topic": None})
+    names, home = rig.hand("left").joint_names, list(Arm.load("ur5e").home)
+    with probe() as node, bridge(tmp_path, rig):
+        defaults = {"max_effort_interface": "", "max_effort": 10.0}
+        gripper = Robotiq(node, control.ParallelGripperCommand, defaults)
+        collect(node, Float64MultiArray, "/forward_position_controller/commands")
+        arm = node.create_publisher(JointState, "/joint_states", 1)
+        hand = node.create_publisher(JointState, "/robotiq/joint_states", 1)
+        safety = node.create_publisher(
+            ur.SafetyMode, "/io_and_status_controller/safety_mode", LATCHED
+        )
+
+        def report():
+            knuckle = {"name": ["robotiq_85_left_knuckle_joint"], "position": [gripper.angle]}
+            arm.publish(JointState(header=now(node), name=names, position=home))
+            hand.publish(JointState(header=now(node), **knuckle))
+
+        node.create_timer(1 / 30, report)
+        client = ArmClient(node, "left", "test")
+        wait_for(
+            lambda: client.ready() and "max_effort_interface" in answer(client.enable()).message
+        )
+        shipped = read_yaml(SHIPPED / "controllers/robotiq_2f85.yaml")[
+            "/**/robotiq_gripper_controller"
+        ]
+        gripper.controller.set_parameters(
+            [Parameter(name, value=shipped["ros__parameters"][name]) for name in defaults]
+        )
+        safety.publish(ur.SafetyMode(mode=ur.SafetyMode.REDUCED))
+        wait_for(lambda: answer(client.enable()).success, "enabling")
+        with streaming(lambda: client.send_gripper(0.0)):
+            wait_for(lambda: gripper.angle > 0.78)
+            safety.publish(ur.SafetyMode(mode=ur.SafetyMode.PROTECTIVE_STOP))
+            wait_for(lambda: client.status.cause == "halted")
+        assert gripper.force_n == 20

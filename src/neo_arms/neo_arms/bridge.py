@@ -183,7 +183,8 @@ class Bridge:
         with self._rejections():
             check_gripper(width_m, squeeze_n)
             self._gripper_heard_s = self._admit(origin)
-            self.grip.aim(width_m, squeeze_n)
+            if self.arm.gripper.is_fitted:
+                self.grip.aim(width_m, squeeze_n)
             if self.mode == "ready":
                 self.mode = "following"
 

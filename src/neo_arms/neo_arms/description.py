@@ -120,7 +120,7 @@ class Driver(Schema):
 
 class Gripper(Schema):
     # `action` is control_msgs' GripperCommand; `with_arm` shares the arm's messages.
-    interface: Literal["action", "with_arm", "joint_state"]
+    interface: Literal["action", "with_arm", "joint_state", "none"]
     command_topic: Name | None = None
     # The action is a ParallelGripperCommand, as parallel_gripper_controller's is.
     parallel: bool = False
@@ -128,6 +128,8 @@ class Gripper(Schema):
     move_action: Name | None = None
     # Whether a new goal replaces the one under way. If not, each must end before the next.
     preempts: bool = False
+    # What the node that serves the action must have been started with.
+    parameters: Parameters = Field(default_factory=dict)
     # The default is the arm's.
     state_topic: Name | None = None
     joint: str
@@ -142,13 +144,24 @@ class Gripper(Schema):
     # The least change that is worth a new goal.
     min_step_m: PositiveFloat = 0.0004
 
+    @model_validator(mode="before")
+    @classmethod
+    def _none_is_always_shut(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("interface") == "none":
+            return {"interface": "none", "joint": "none", "closed": 0, "open": 1, "stroke_m": 0.001}
+        return data
+
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if self.closed == self.open:
             raise ValueError("closed and open are the same reading")
-        if self.interface != "with_arm" and not self.command_topic:
+        if self.interface not in ("with_arm", "none") and not self.command_topic:
             raise ValueError(f"interface {self.interface} needs a command_topic")
         return self
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.interface != "none"
 
     @property
     def blocks(self) -> bool:

@@ -26,6 +26,9 @@ class Audit:
             raise NeoError(f"both arms are on {driver.can}; give each its own arm.driver.can")
         for publisher in self._publishers() if driver.all_parameters else ():
             self._require(_full_name(publisher), driver.all_parameters, "driver")
+        if (gripper := self._arm.gripper).interface == "action" and gripper.command_topic:
+            server = self._names.topic(gripper.command_topic).rpartition("/")[0]
+            self._require(server, gripper.parameters, "gripper")
 
     def require_release(self) -> None:
         """Releases before Iron announce no type hash, and their services differ from Jazzy's."""

@@ -73,8 +73,9 @@ class State:
             self._listen(ros_type("arx5_arm_msg/msg/RobotStatus"), driver.state_topic, self._on_arx)
         else:
             self._listen(JointState, driver.state_topic, self._on_joints, names.joints[-1])
-            topic = bridge.arm.gripper.state_topic or driver.state_topic
-            self._listen(JointState, topic, self._on_gripper, names.gripper)
+            if bridge.arm.gripper.is_fitted:
+                topic = bridge.arm.gripper.state_topic or driver.state_topic
+                self._listen(JointState, topic, self._on_gripper, names.gripper)
         if driver.wrench_topic:
             qos = stream_qos(driver.rate_hz)
             self._wrench = node.create_publisher(WrenchStamped, f"/{hand}/wrench", qos)
@@ -130,6 +131,9 @@ class State:
     def _take_joints(self, q: Array, at_ns: int) -> None:
         if self._bridge.senses.joints(q):
             self._report.joints(q, at_ns)
+            if not (gripper := self._bridge.arm.gripper).is_fitted:
+                # A dataset has a width for every hand.
+                self._take_gripper(gripper.closed, at_ns)
 
     def _take_gripper(self, reading: float, at_ns: int) -> None:
         width_m = self._bridge.arm.gripper.to_width_m(float(reading))

@@ -135,7 +135,8 @@ class Move:
             raise NeoError(f"{error}; if it holds nothing, h moves the arm as it is") from None
 
     def _is_open(self, side: str) -> bool:
-        return self._arms[side].width_m > _OPEN_SHARE * self._kinematics[side].arm.gripper.stroke_m
+        gripper = self._kinematics[side].arm.gripper
+        return not gripper.is_fitted or self._arms[side].width_m > _OPEN_SHARE * gripper.stroke_m
 
     def _is_at_rest(self, side: str) -> bool:
         if (status := self._arms[side].status) is None:

@@ -139,11 +139,12 @@ class Ur5e(Vendor):
     def state(self) -> dict[str, Message]:
         # Not in the order of commands, as on the real robot.
         order = np.argsort(self.names)
-        names = [*(f"{self.names[n]}_joint" for n in order), self.finger]
-        position, velocity = [*self.body.q[order], self._reading], [*self.body.velocity[order], 0]
+        names = [f"{self.names[n]}_joint" for n in order]
+        position, velocity = self.body.q[order], self.body.velocity[order]
         mode = self._PROTECTIVE_STOP if self._locked else self._NORMAL
         return {
             "joint_states": joint_state(names, position, velocity=velocity),
+            "robotiq/joint_states": joint_state([self.finger], [self._reading]),
             "force_torque_sensor_broadcaster/wrench": Message(WRENCH, {}),
             "io_and_status_controller/robot_program_running": Message(
                 "std_msgs/msg/Bool", {"data": not self._stopped}, "latched"

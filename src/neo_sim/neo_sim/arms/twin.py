@@ -41,6 +41,8 @@ def setup(rig: Rig, side: str) -> dict[str, Any]:
         own |= {"model": None} | vendor.stand_ins(Arm.load(rig.embodiment))
     else:
         own |= Plain.stand_ins(Arm.of(rig, side))
+    if not Arm.of(rig, side).gripper.is_fitted:
+        own["gripper"] = {"interface": "none"}
     # A simulated driver has no cable, and no parameters to get wrong.
     own["driver"] = own["driver"] | {"can": None, "port": None, "parameters": {}}
     # Nothing is in a simulated arm's way.
