@@ -28,6 +28,16 @@ driver:
   # `joint_states` is a copy at only 30 Hz.
   state_topic: franka/joint_states
   wrench_topic: franka_robot_state_broadcaster/external_wrench_in_stiffness_frame
+  # franka_ros2 sets no collision thresholds, so the last program's would stand. The upper ones
+  # trip the robot's reflex. Their force is above `force_n`, so that the bridge holds first.
+  prepare:
+    - service: service_server/set_force_torque_collision_behavior
+      type: franka_msgs/srv/SetForceTorqueCollisionBehavior
+      request:
+        lower_torque_thresholds_nominal: [25.0, 25.0, 22.0, 20.0, 19.0, 17.0, 14.0]
+        upper_torque_thresholds_nominal: [35.0, 35.0, 32.0, 30.0, 29.0, 27.0, 24.0]
+        lower_force_thresholds_nominal: [30.0, 30.0, 30.0, 25.0, 25.0, 25.0]
+        upper_force_thresholds_nominal: [60.0, 60.0, 60.0, 35.0, 35.0, 35.0]
   recover:
     - {action: action_server/error_recovery, type: franka_msgs/action/ErrorRecovery}
     - {hardware: FrankaHardwareInterface}

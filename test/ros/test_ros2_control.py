@@ -72,8 +72,8 @@ class ActionGripper:
 @contextmanager
 def controlled(tmp_path, name, config, *active, **driver):
     # The arm's controllers are under test here, so every gripper takes plain GripperCommands.
-    plain = {"parallel": False, "parameters": {}}
-    driver = {"wrench_topic": None, "halts": [], **driver}
+    plain = {"parallel": False, "parameters": {}, "move_action": None}
+    driver = {"wrench_topic": None, "halts": [], "prepare": [], **driver}
     rig = rig_with(name, silence_s=2, driver=driver, gripper=plain)
     rig.save(tmp_path / "rig.yaml")
     arm = Kinematics.of(rig, "left")

@@ -1,5 +1,7 @@
 """Needs the vendors' own message packages: the adapters that the wheels cannot run."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import rclpy
@@ -17,6 +19,7 @@ from neo_core.nodes.base import LATCHED, header
 from neo_core.schema import SHIPPED
 from neo_core.yaml_file import read_yaml
 from support.bench_arm import rig_with
+from support.franka_hand import FrankaHand
 from support.ros import collect, node_process, probe, wait_for
 from support.sources import answer, streaming
 
@@ -186,3 +189,65 @@ def test_a_robotiq_grips_with_20_n_and_a_urs_safety_stop_is_heard(ros_domain, tm
             safety.publish(ur.SafetyMode(mode=ur.SafetyMode.PROTECTIVE_STOP))
             wait_for(lambda: client.status.cause == "halted")
         assert gripper.force_n == 20
+
+
+def test_an_fr3_gets_its_collision_thresholds_and_its_hand_holds_an_object(ros_domain, tmp_path):
+    franka = pytest.importorskip("franka_msgs.action", reason="needs Franka's workspace")
+    thresholds = pytest.importorskip("franka_msgs.srv").SetForceTorqueCollisionBehavior
+    manager = pytest.importorskip("controller_manager_msgs.srv", reason="needs ros2_control")
+    listed = pytest.importorskip("controller_manager_msgs.msg").ControllerState
+    rig, hand = rig_with("fr3", silence_s=2, driver={"wrench_topic": None}), FrankaHand(0.03, 0.06)
+    controller, reflexes_n = listed(name="fr3_arm_controller", state="active"), []
+
+    def switch(request, _):
+        controller.state = "active" if request.activate_controllers else "inactive"
+        return manager.SwitchController.Response(ok=True)
+
+    def set_thresholds(request, _):
+        """libfranka takes no settings while a controller runs."""
+        reflexes_n.append(request.upper_force_thresholds_nominal[0])
+        return thresholds.Response(success=controller.state != "active")
+
+    def execute(kind, handle):
+        goal = handle.request
+        if kind is franka.Move:
+            hand.move(goal.width)
+        else:
+            hand.grasp(goal.width, goal.force, goal.epsilon.inner, goal.epsilon.outer)
+        hand.step(1)
+        handle.succeed() if hand.progress() == "succeeded" else handle.abort()
+        return kind.Result(success=hand.progress() == "succeeded")
+
+    with probe() as node, bridge(tmp_path, rig):
+        collect(node, JointTrajectory, "/fr3_arm_controller/joint_trajectory")
+        arm = node.create_publisher(JointState, "/franka/joint_states", 1)
+        fingers = node.create_publisher(JointState, "/franka_gripper/joint_states", 1)
+        home = {"name": rig.hand("left").joint_names, "position": Arm.load("fr3").home}
+
+        def report():
+            half = {"name": ["fr3_finger_joint1"], "position": [hand.width_m / 2]}
+            arm.publish(JointState(header=now(node), **home))
+            fingers.publish(JointState(header=now(node), **half))
+
+        node.create_timer(1 / 30, report)
+        node.create_service(
+            manager.ListControllers,
+            "/controller_manager/list_controllers",
+            lambda *_: manager.ListControllers.Response(controller=[controller]),
+        )
+        node.create_service(
+            manager.SwitchController, "/controller_manager/switch_controller", switch
+        )
+        name = "/service_server/set_force_torque_collision_behavior"
+        node.create_service(thresholds, name, set_thresholds)
+        ActionServer(node, franka.Move, "/franka_gripper/move", partial(execute, franka.Move))
+        ActionServer(node, franka.Grasp, "/franka_gripper/grasp", partial(execute, franka.Grasp))
+        client = enabled(node)
+        assert (reflexes_n, controller.state) == ([60], "active")
+        assert answer(client.check()).success
+        with streaming(lambda: client.send_gripper(0.04)):
+            wait_for(lambda: hand.width_m == client.command_width_m == 0.04)
+        with streaming(lambda: client.send_gripper(0.02)):
+            wait_for(lambda: (hand.width_m, hand.squeeze_n) == (0.03, 30))
+        with streaming(lambda: client.send_gripper(0.079)):
+            wait_for(lambda: "did not open" in client.status.reason)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neo_arms.description import Arm, Gripper
+from neo_arms.goals import Kind
 from neo_core.arm_setup import ArmSetup
 from neo_core.errors import NeoError
 from neo_core.poses import Array
@@ -44,7 +45,8 @@ def ros_packages(arm: Arm) -> list[str]:
         "controller_manager_msgs": bool(driver.controller),
         "franka_msgs": arm.gripper.interface == "action" and bool(arm.gripper.move_action),
     }
-    types = [step.type for step in driver.recover] + [halt.type for halt in driver.halts]
+    types = [step.type for step in (*driver.prepare, *driver.recover)]
+    types += [halt.type for halt in driver.halts]
     named = {kind.partition("/")[0] for kind in types} - {"std_msgs", "std_srvs"}
     return sorted(named | {package for package, used in needed.items() if used})
 
@@ -77,6 +79,17 @@ def joint_state_command(
         "position": [*q.tolist(), float(position)],
         "effort": [0.0] * len(q) + [float(effort)],
     }
+
+
+def gripper_action(gripper: Gripper, kind: Kind) -> tuple[str, str]:
+    """The name and the type of the action that takes this kind of goal."""
+    if kind == "command":
+        command = "ParallelGripperCommand" if gripper.parallel else "GripperCommand"
+        return gripper.command_topic or "", f"control_msgs/action/{command}"
+    move = gripper.move_action or ""
+    if kind == "move":
+        return move, "franka_msgs/action/Move"
+    return "".join(move.rpartition("/")[:2]) + "grasp", "franka_msgs/action/Grasp"
 
 
 def parallel_command(gripper: Gripper, joint: str, width_m: float) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Limits(Schema):
 
 
 class Step(Schema):
-    """One step of recovery from a fault."""
+    """One step of preparing a driver, or of recovering it from a fault."""
 
     service: Name | None = None
     action: Name | None = None
@@ -106,6 +106,8 @@ class Driver(Schema):
     # A latched std_msgs/Bool that is false while the robot ignores commands.
     running_topic: Name | None = None
     halts: tuple[Halt, ...] = ()
+    # Done before each start of `controller`, while it is stopped.
+    prepare: tuple[Step, ...] = ()
     recover: tuple[Step, ...] = ()
 
     @property
@@ -124,7 +126,7 @@ class Gripper(Schema):
     command_topic: Name | None = None
     # The action is a ParallelGripperCommand, as parallel_gripper_controller's is.
     parallel: bool = False
-    # Franka's Move, which stops at a width where its GripperCommand would grasp.
+    # Franka's Move. With the `grasp` beside it, it takes the place of `command_topic`.
     move_action: Name | None = None
     # Whether a new goal replaces the one under way. If not, each must end before the next.
     preempts: bool = False

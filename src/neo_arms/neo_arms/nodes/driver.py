@@ -4,7 +4,6 @@ import time
 from typing import Any
 
 from builtin_interfaces.msg import Duration
-from rclpy.action import ActionClient
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -13,7 +12,9 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from neo_arms import adapters
 from neo_arms.adapters import Names
 from neo_arms.bridge import Bridge, Command
-from neo_arms.description import Gripper
+from neo_arms.goals import Goals
+from neo_arms.nodes.gripper_actions import GripperActions
+from neo_arms.status import Stop
 from neo_core.nodes.base import header
 from neo_core.nodes.types import ros_type
 
@@ -23,9 +24,6 @@ _TYPES = {
     "joint_state": "sensor_msgs/msg/JointState",
     "arx": "arx5_arm_msg/msg/RobotCmd",
 }
-_GOAL_INTERVAL_S = 0.03
-# A goal whose end is never reported must not silence the gripper for good.
-_GOAL_TIMEOUT_S = 3.0
 
 
 class Driver:
@@ -35,16 +33,13 @@ class Driver:
         self._interface, self._type = driver.interface, ros_type(_TYPES[driver.interface])
         # Only the newest command is worth delivering.
         self._arm = node.create_publisher(self._type, names.topic(driver.command_topic), 1)
-        self._fingers = self._goals = None
+        self._fingers = self._goals = self._actions = None
         topic = names.topic(self._gripper.command_topic or driver.command_topic)
         if self._gripper.interface == "joint_state":
             self._fingers = node.create_publisher(JointState, topic, 1)
         elif self._gripper.interface == "action":
-            # Franka's GripperCommand closes by grasping, at a force that fingers cannot limit.
-            move = self._gripper.move_action if bridge.grip.feels else None
-            self._goals = _Goals(
-                node, self._gripper, names.gripper, names.topic(move) if move else topic, bool(move)
-            )
+            self._actions = GripperActions(node, self._gripper, names, bridge.grip.feels)
+            self._goals = Goals(self._gripper, bridge.grip.feels, self._actions.send)
         # The last width that the driver was given.
         self.width_m: float | None = None
 
@@ -66,18 +61,13 @@ class Driver:
         return self.gripper_obstacle()
 
     def gripper_obstacle(self) -> str:
-        if (goals := self._goals) and not goals.client.server_is_ready():
-            return (
-                f"no gripper action {goals.name} of type {goals.kind}; start the gripper's "
-                "driver, or correct arm.gripper.parallel"
-            )
-        return ""
+        return self._actions.obstacle() if self._actions else ""
 
     def forget_width(self) -> None:
         """For when no gripper command stands, so that the next starts from where the gripper is."""
         self.width_m = None
         if self._goals:
-            self._goals.width_m = None
+            self._goals.forget()
 
     def send(self, command: Command, now_ns: int) -> None:
         width_m = command.width_m
@@ -96,7 +86,10 @@ class Driver:
             self.width_m = width_m
         elif self._bridge.grip.aimed:
             # A goal that was still waiting its turn when the arm was held is never sent.
-            self.width_m = self._goals.offer(width_m)
+            self._goals.offer(time.monotonic(), width_m, self._bridge.senses.width_m)
+            self.width_m = self._goals.width_m
+            if self._goals.problem:
+                self._bridge.hold(Stop("gripper", self._goals.problem))
 
     def _message(self, command: Command, width_m: float | None, now_ns: int) -> Any:
         q, joints, gripper = command.q, self._names.joints, self._gripper
@@ -117,50 +110,3 @@ class Driver:
             fingers = (self._names.gripper, gripper.to_driver(width_m), gripper.effort)
             fields = adapters.joint_state_command(joints, q, fingers)
         return self._type(header=header(now_ns), **fields)
-
-
-class _Goals:
-    """A gripper's action, which gets a goal only when the width has changed."""
-
-    def __init__(self, node: Node, gripper: Gripper, joint: str, name: str, move: bool) -> None:
-        self.name, self._gripper, self._move = name, gripper, move
-        self._joint = joint
-        command = "ParallelGripperCommand" if gripper.parallel else "GripperCommand"
-        self.kind = "franka_msgs/action/Move" if move else f"control_msgs/action/{command}"
-        self._type = ros_type(self.kind)
-        self.client = ActionClient(node, self._type, name)
-        self.width_m: float | None = None
-        self._sent_s = 0.0
-        self._acceptance: Any = None
-        self._result: Any = None
-
-    def offer(self, width_m: float) -> float | None:
-        """Returns the width of the last goal sent."""
-        changed = self.width_m is None or abs(width_m - self.width_m) >= self._gripper.min_step_m
-        if not self._busy() and changed:
-            self._acceptance, self._result = self.client.send_goal_async(self._goal(width_m)), None
-            self.width_m, self._sent_s = width_m, time.monotonic()
-        return self.width_m
-
-    def _busy(self) -> bool:
-        waited_s = time.monotonic() - self._sent_s
-        if self._acceptance is None or waited_s > _GOAL_TIMEOUT_S:
-            return False
-        if waited_s < _GOAL_INTERVAL_S or not self._acceptance.done():
-            return True
-        if not (handle := self._acceptance.result()).accepted:
-            self._acceptance = self.width_m = None
-            return True
-        self._result = self._result or handle.get_result_async()
-        return self._gripper.blocks and not self._result.done()
-
-    def _goal(self, width_m: float) -> Any:
-        if self._move:
-            return self._type.Goal(width=float(width_m), speed=float(self._gripper.speed_m_s))
-        if self._gripper.parallel:
-            fields = adapters.parallel_command(self._gripper, self._joint, width_m)
-            return self._type.Goal(command=JointState(**fields))
-        goal = self._type.Goal()
-        goal.command.position = float(self._gripper.to_driver(width_m))
-        goal.command.max_effort = float(self._gripper.effort)
-        return goal

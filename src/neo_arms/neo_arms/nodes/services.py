@@ -132,6 +132,7 @@ class Services:
         """What enabling would find wrong with the driver, without enabling."""
         self._audit.require_release()
         self._audit.require_settings()
+        self._vendor.find_preparation()
         driver = self._driver
         self._refuse(driver.rival())
         # A controller that enabling has yet to load does not listen.

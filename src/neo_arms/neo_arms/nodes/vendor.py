@@ -32,6 +32,8 @@ class Vendor:
         self._node, self._driver, self._names, self._stopping = node, driver, names, stopping
         self._group = ReentrantCallbackGroup()
         self._clients: dict[str, Any] = {}
+        # Someone else may have started the controller, without these steps.
+        self._is_prepared = not driver.prepare
         if driver.controller:
             # Now, so that the first enabling does not wait for discovery.
             self._client(*self._manager("list_controllers", "ListControllers"))
@@ -42,8 +44,14 @@ class Vendor:
             return False
         controllers = self._controllers()
         state = next((each.state for each in controllers if each.name == wanted), None)
-        if state == "active":
+        if state == "active" and self._is_prepared:
             return False
+        if state == "active":
+            self._switch([], [wanted])
+            state = "inactive"
+        for step in self._driver.prepare:
+            self._do(step)
+        self._is_prepared = True
         if state is None:
             self._manage("load_controller", "LoadController", name=wanted)
         if state != "inactive":
@@ -62,6 +70,12 @@ class Vendor:
         return not wanted or any(
             each.name == wanted and each.state == "active" for each in self._controllers()
         )
+
+    def find_preparation(self) -> None:
+        """That the services which enabling will call are there."""
+        for step in self._driver.prepare:
+            if step.service:
+                self._found(step.service, step.type)
 
     def parameter(self, node: str, name: str) -> Any:
         """None if the node has no such parameter."""
@@ -134,10 +148,13 @@ class Vendor:
             self._clients[name] = client
         return self._clients[name]
 
+    def _found(self, service: str, kind: str) -> Any:
+        if not (client := self._client(service, kind)).wait_for_service(_FIND_S):
+            raise NeoError(f"no service {self._names.topic(service)}; is the arm's driver running?")
+        return client
+
     def _call(self, service: str, kind: str, fields: dict[str, Any]) -> Any:
-        client, name = self._client(service, kind), self._names.topic(service)
-        if not client.wait_for_service(_FIND_S):
-            raise NeoError(f"no service {name}; is the arm's driver running?")
+        client, name = self._found(service, kind), self._names.topic(service)
         request = _filled(client.srv_type.Request, fields, name)
         return self._wait(client.call_async(request), name, _ANSWER_S)
 
@@ -157,4 +174,6 @@ def _filled(kind: Any, fields: dict[str, Any], name: str) -> Any:
 
 
 def _words(answer: Any) -> str:
-    return getattr(answer, "message", "") or "see the driver's output"
+    return (
+        getattr(answer, "message", "") or getattr(answer, "error", "") or "see the driver's output"
+    )

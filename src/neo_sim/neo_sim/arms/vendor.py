@@ -50,7 +50,11 @@ class Vendor:
     def stand_ins(cls, arm: Arm) -> StandIns:
         """What a simulated rig changes in the arm file, so that standard message types suffice."""
         return {
-            "driver": {"controller": None, "recover": [{"service": RECOVER_SERVICE}]},
+            "driver": {
+                "controller": None,
+                "prepare": [],
+                "recover": [{"service": RECOVER_SERVICE}],
+            },
             "gripper": {
                 "interface": "joint_state",
                 "command_topic": GRIPPER_TOPIC,
