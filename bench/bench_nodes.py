@@ -22,7 +22,6 @@ from bench_commands import NEO, add_usage
 from load_meters import Use
 from measure import Report, chosen, compile_source, cpu_seconds, run
 from neo_arms import homing
-from neo_arms.adapters import Names
 from neo_bringup.graph import Graph
 from neo_bringup.supervisor import Supervisor
 from neo_core.nodes.tool import Tool, tool
@@ -139,11 +138,11 @@ def moveit_plan(report: Report, waypoints: int) -> None:
     """What the bridge does around MoveIt. The planner itself is not timed."""
     left, right = (BenchArm("piper_dual", side).bridge for side in HANDS)
     left.senses.other_arm(right.claim())
-    names, home = Names(left.arm, left.setup, left.kinematics.names), left.kinematics.home
+    home, parts = left.kinematics.home, (left.kinematics, left.fence, left.setup)
     path = list(np.linspace(home + 0.2, home, waypoints))
 
     def around() -> None:
-        homing.write_request(Path(), homing.moveit_request(left, names))
+        homing.write_request(Path(), homing.moveit_request(*parts, home, left.senses.neighbour))
         homing.check_path(left.fence, path, left.senses.neighbour)
 
     name = f"Asking MoveIt, and checking a path of {waypoints} points"

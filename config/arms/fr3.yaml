@@ -54,7 +54,6 @@ gripper:
   open: 0.0398
   stroke_m: 0.0796
   effort: 30
-moveit_group: fr3_arm
 # Fitted around franka_description's collision meshes.
 links:
   fr3_link0:

@@ -29,7 +29,6 @@ gripper:
   open: 0.07
   stroke_m: 0.07
   effort: 1
-moveit_group: arm
 # Fitted around agx_arm_urdf's meshes.
 links:
   base_link:

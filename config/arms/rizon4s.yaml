@@ -43,7 +43,6 @@ gripper:
   # The driver ignores a goal within a millimetre.
   min_step_m: 0.0011
   effort: 20
-moveit_group: "{serial}_arm"
 # Fitted around flexiv_description's collision meshes. The Grav's, on the flange, is an estimate.
 links:
   base_link:

@@ -60,7 +60,6 @@ gripper:
   stroke_m: 0.085
   # The gripper's least force, 20 N.
   effort: 0
-moveit_group: ur_manipulator
 # Fitted around the meshes of UR's description and Robotiq's.
 links:
   base_link:

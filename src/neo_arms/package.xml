@@ -19,10 +19,8 @@
   <exec_depend>action_msgs</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
-  <exec_depend>moveit_msgs</exec_depend>
   <exec_depend>moveit_planners_ompl</exec_depend>
   <exec_depend>moveit_py</exec_depend>
-  <exec_depend>shape_msgs</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -148,6 +148,6 @@ def test_the_arm_command(ros_domain, tmp_path):
         assert not piper.commands
         status, result = neo("arm", "home")
         assert (status, list(result["arms"])) == (0, ["left"])
-        assert "MoveIt is not installed" in result["arms"]["left"]["message"]
+        assert "straight joint line" in result["arms"]["left"]["message"]
         wait_for(lambda: client.status.mode == "disabled")
         assert piper.q == pytest.approx(HOME)

@@ -4,13 +4,21 @@ import json
 import sys
 
 import numpy as np
+import pinocchio as pin
 import pytest
 import rclpy
 
 from neo_arms import homing
-from neo_arms.adapters import Names
+from neo_arms.description import Arm
+from neo_arms.overlaps import Overlaps
 from neo_core.errors import NeoError
-from support.bench_arm import BenchArm, rig_with
+from support.bench_arm import ARMS, BenchArm, rig_with
+
+
+def request_of(arm):
+    bridge = arm.bridge
+    parts = (arm.kinematics, bridge.fence, bridge.setup)
+    return homing.moveit_request(*parts, arm.q, bridge.senses.neighbour)
 
 
 @pytest.fixture
@@ -18,25 +26,68 @@ def left_request():
     rig = rig_with("piper_dual")
     left, right = BenchArm(rig, q=np.zeros(6) - 0.01), BenchArm(rig, "right")
     left.bridge.senses.other_arm(right.bridge.claim())
-    names = Names(left.bridge.arm, left.bridge.setup, left.kinematics.names)
-    return homing.moveit_request(left.bridge, names)
+    return request_of(left)
 
 
-def test_the_planner_is_told_of_the_table_and_the_other_arm(left_request):
-    assert (left_request["frame"], left_request["namespace"]) == ("base_link", "/left_arm")
+def collides_in(request):
+    """By Pinocchio's own reading of the two descriptions."""
+    urdf, srdf = (request["parameters"][f"robot_description{end}"] for end in ("", "_semantic"))
+    model = pin.buildModelFromXML(urdf)
+    solids = pin.buildGeomFromUrdfString(model, urdf, pin.COLLISION)
+    solids.addAllCollisionPairs()
+    pin.removeCollisionPairsFromXML(model, solids, srdf)
+    data, placed = model.createData(), pin.GeometryData(solids)
+    return lambda q: pin.computeCollisions(model, data, solids, placed, np.array(q, float), True)
+
+
+@pytest.mark.parametrize("name", ARMS)
+def test_the_planner_gets_a_model_that_collides_where_the_fence_does(name):
+    box = {"min_m": [-0.4, -0.6, 0.2], "max_m": [0.4, -0.3, 0.5]}
+    low = {"min_m": [-3, -3, -3], "max_m": [3, 3, 3]}
+    arm = BenchArm(rig_with(name, keep_out=[box], workspace=low))
+    kinematics, collides = arm.kinematics, collides_in(request_of(arm))
+    overlaps = Overlaps(arm.bridge.fence.shape, arm.bridge.setup.keep_out)
+    poses = np.random.default_rng(0).uniform(kinematics.lower, kinematics.upper, (150, len(arm.q)))
+    depths_m = np.array([overlaps.depths_m(kinematics.placements(q)[None]).max() for q in poses])
+    verdicts = np.array([collides(q) for q in poses])
+    assert 10 < verdicts.sum() < 140
+    assert verdicts[depths_m > 0.003].all()
+    assert not verdicts[depths_m < -0.004].any()
+
+
+def test_a_folded_start_is_valid_and_the_table_and_the_other_arm_are_not(left_request):
+    collides = collides_in(left_request)
     assert left_request["start"]["joint2"] >= 0
-    table, *balls = left_request["shapes"]
-    assert table["xyz_m"][2] + table["size"][2] / 2 == pytest.approx(-0.01)
-    # The other base stands 0.6 m to the right.
-    assert [ball["xyz_m"][1] for ball in balls] == pytest.approx([-0.6] * len(balls), abs=1e-3)
+    assert not any(collides(list(left_request[end].values())) for end in ("start", "goal"))
+    # Stretched out: ahead, then at the other arm 0.6 m to the right, then downward.
+    reaching = [[0, 2.6, -2.6, 0, 0, 0], [-1.57, 2.6, -2.6, 0, 0, 0], [0, 2.6, -1.2, 0, 0, 0]]
+    assert [collides(q) for q in reaching] == [False, True, True]
+
+
+def test_with_moveit_installed_a_clear_straight_line_is_taken_and_a_blocked_one_planned(
+    monkeypatch,
+):
+    monkeypatch.setattr(homing, "has_moveit", lambda: True)
+    planner_that_answers(monkeypatch, {"error": "it was asked"})
+
+    def way(**keys):
+        arm = BenchArm(rig_with("arx_x5", **keys), q=[1.5, 1.3, 1.1, -0.8, 0, 0])
+        return homing.path_home(arm.bridge, arm.kinematics, arm.bridge.fence, arm.q, None)[1]
+
+    assert "straight" in way(straight_home=True)
+    post = {"min_m": [0.2, 0.2, 0], "max_m": [0.25, 0.25, 1]}
+    for keys in ({}, {"straight_home": True, "keep_out": [post]}):
+        with pytest.raises(NeoError, match="it was asked"):
+            way(**keys)
+
+
+def test_the_keys_for_a_vendors_description_still_open():
+    assert rig_with("ur5e", moveit={"group": "arm"}) == rig_with("ur5e")
+    assert Arm.parse(Arm.load("ur5e").dump() | {"moveit_group": "arm"}, "old") == Arm.load("ur5e")
 
 
 def test_ros_reads_the_planners_parameters(ros_domain, tmp_path):
-    (srdf := tmp_path / "arm.srdf").write_text(text := '<robot name="é">\n  <!-- a: #b -->\n' * 500)
-    arm = BenchArm(rig_with("rizon4s", serial="Rizon4s-123456", moveit={"srdf": str(srdf)}))
-    names = Names(arm.bridge.arm, arm.bridge.setup, arm.kinematics.names)
-    request = homing.moveit_request(arm.bridge, names)
-    assert request["group"] == "Rizon4s-123456_arm"
+    request = request_of(BenchArm("rizon4s"))
     homing.write_request(tmp_path, request)
     context = rclpy.Context()
     context.init(["--ros-args", "--params-file", str(tmp_path / "parameters.yaml")])
@@ -45,9 +96,10 @@ def test_ros_reads_the_planners_parameters(ros_domain, tmp_path):
     read = {name: value.value for name, value in node.get_parameters_by_prefix("").items()}
     node.destroy_node()
     context.shutdown()
-    assert read["robot_description_semantic"] == text
+    for name in ("robot_description", "robot_description_semantic"):
+        assert read[name] == request["parameters"][name]
     assert read["planning_pipelines.pipeline_names"] == ["ompl"]
-    limit = read["robot_description_planning.joint_limits.Rizon4s-123456_joint1.max_acceleration"]
+    limit = read["robot_description_planning.joint_limits.joint1.max_acceleration"]
     assert (limit, type(limit)) == (3, float)
 
 
@@ -68,7 +120,7 @@ def test_a_plan_is_read_by_name(monkeypatch, left_request):
     [
         (None, "ended without a plan"),
         ({"error": "no collision-free path"}, "MoveIt: no collision-free"),
-        ({"names": ["joint1"], "points": [[0]]}, "is 'arm' the whole arm"),
+        ({"names": ["joint1"], "points": [[0]]}, "does not end at home"),
     ],
 )
 def test_no_plan_is_no_motion(monkeypatch, left_request, answer, message):

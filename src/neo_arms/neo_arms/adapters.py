@@ -23,7 +23,6 @@ class Names:
         self.prefix = self._with_serial(arm.driver.joint_prefix)
         self.joints = [self.prefix + name for name in joints]
         self.gripper = self._with_serial(arm.gripper.joint)
-        self.moveit_group = self._with_serial(setup.moveit.group or arm.moveit_group or "")
         self.namespace = "/" + setup.namespace.strip("/")
 
     def topic(self, name: str) -> str:

@@ -8,7 +8,7 @@ from neo_core.arm_setup import ArmSetup, Capsule
 from neo_core.errors import NeoError
 from neo_core.poses import Transform
 from neo_core.rig import Rig
-from neo_core.schema import Document, FilePath, Schema
+from neo_core.schema import Document, FilePath, Schema, without
 
 # One figure for all joints, or one for each.
 PerJoint = PositiveFloat | tuple[PositiveFloat, ...]
@@ -198,7 +198,11 @@ class Arm(Document):
     limits: Limits
     driver: Driver
     gripper: Gripper
-    moveit_group: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _retired(cls, data: Any) -> Any:
+        return without(data, "moveit_group")
 
     @model_validator(mode="after")
     def _gripper_fits_driver(self) -> Self:

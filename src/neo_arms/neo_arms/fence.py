@@ -12,7 +12,7 @@ from neo_core.poses import Array
 
 # The fence stands this far inside each limit, since a path is checked only at points along it.
 # Targets are kept twice as far inside, so that reaching one never touches the fence.
-_MARGIN_M = 0.003
+MARGIN_M = 0.003
 _MARGIN_RAD = 0.002
 _ABOVE_BASE_M = 0.005
 # The other arm learns of our motion this late, at worst.
@@ -37,7 +37,7 @@ class Fence:
         self._overlaps = Overlaps(self.shape, setup.keep_out)
         low, high = workspace(kinematics, setup)
         self.table_m = float(min(kinematics.base[2, 3], low[2]))
-        self._low, self._high = low + _MARGIN_M, high - _MARGIN_M
+        self._low, self._high = low + MARGIN_M, high - MARGIN_M
         inset = _MARGIN_RAD + _standstill_rad(kinematics)
         self._lower, self._upper = kinematics.lower + inset, kinematics.upper - inset
         self.target_limits = (self._lower + _MARGIN_RAD, self._upper - _MARGIN_RAD)
@@ -56,7 +56,7 @@ class Fence:
 
     def clamp(self, xyz: Array) -> Array:
         """The nearest point to aim the tool at."""
-        inset = _MARGIN_M - np.where(self._allowed[:6] > 0, self._allowed[:6] + _MARGIN_M, 0)
+        inset = MARGIN_M - np.where(self._allowed[:6] > 0, self._allowed[:6] + MARGIN_M, 0)
         return np.minimum(np.maximum(xyz, self._low + inset[:3]), self._high - inset[3:])
 
     def admit(
@@ -68,7 +68,7 @@ class Fence:
         if (over := excess > self._allowed).any():
             return self._limits[int(over.argmax())]
         if neighbour is not None:
-            wanted_m = self._clearance_m + _MARGIN_M
+            wanted_m = self._clearance_m + MARGIN_M
             wanted_m += _RUMOUR_S * speed_rad_s * self._kinematics.reach_m
             gap = gap_m(self.body.capsules(placements[..., :3, 3]), neighbour, wanted_m)
             if gap < wanted_m and gap < gap_m(self.capsules(here[None]), neighbour):
@@ -88,7 +88,7 @@ class Fence:
         tools, lowest = skeletons[:, -1], self.table_m + self._kinematics.arm.link_radius_m
         parts = (self._low - tools, tools - self._high, self._lower - path, path - self._upper)
         bounds = np.concatenate((*parts, lowest - skeletons[:, 3:-1, 2]), axis=1).max(0)
-        return np.concatenate((bounds, self._overlaps.depths_m(placements) + _MARGIN_M))
+        return np.concatenate((bounds, self._overlaps.depths_m(placements) + MARGIN_M))
 
 
 def _standstill_rad(kinematics: Kinematics) -> Array | float:

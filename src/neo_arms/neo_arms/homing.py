@@ -1,4 +1,4 @@
-"""The way home: planned by MoveIt where it is installed, or a straight line if the rig allows."""
+"""The way home: a straight line if the rig allows it and it is clear, or else a plan by MoveIt."""
 
 import json
 import subprocess
@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import yaml
 
-from neo_arms.adapters import Names, by_name
+from neo_arms import planning_scene
+from neo_arms.adapters import by_name
 from neo_arms.bridge import Bridge
 from neo_arms.fence import Fence
-from neo_core import poses
+from neo_arms.kinematics import Kinematics
+from neo_core.arm_setup import ArmSetup
 from neo_core.errors import NeoError
 from neo_core.poses import Array
 
@@ -30,7 +32,7 @@ def has_moveit() -> bool:
 def straight_path(bridge: Bridge) -> list[Array]:
     if not bridge.setup.straight_home:
         raise NeoError(
-            "MoveIt (moveit_py) is not installed, so no path can be checked for collisions; "
+            "MoveIt (moveit_py) is not installed, so no path can be planned; "
             "install it, or allow a straight joint line with arm.straight_home in the rig"
         )
     return [bridge.senses.q, np.clip(bridge.kinematics.home, *bridge.fence.target_limits)]
@@ -44,35 +46,35 @@ def check_path(fence: Fence, path: list[Array], neighbour: Array | None) -> None
         raise NeoError(f"the way home would meet {obstacle.name}; move the arm clear first")
 
 
-def moveit_request(bridge: Bridge, names: Names) -> dict[str, Any]:
-    """All that the planner needs, as plain data. Obstacles are in the frame of the arm's base."""
-    arm, setup = bridge.kinematics, bridge.setup
-    if not (group := names.moveit_group):
-        raise NeoError(
-            f"arm {bridge.arm.name} has no MoveIt group; set arm.moveit.group in the rig"
-        )
-    # Just under the base, or the base's own mesh would touch it.
-    table = poses.from_parts([*arm.base[:2, 3], bridge.fence.table_m - 0.06], np.eye(3))
-    shapes = [("box", [4 * arm.reach_m, 4 * arm.reach_m, 0.1], table)]
-    for capsule in () if bridge.senses.neighbour is None else bridge.senses.neighbour:
-        start, end, radius = capsule[:3], capsule[3:6], float(capsule[6])
-        centres = np.linspace(start, end, 2 + int(np.linalg.norm(end - start) / radius))
-        size = [radius + setup.clearance_m]
-        shapes += [("sphere", size, poses.from_parts(centre, np.eye(3))) for centre in centres]
-    to_base = poses.inverse(arm.base)
+def path_home(
+    bridge: Bridge, kinematics: Kinematics, fence: Fence, start: Array, neighbour: Array | None
+) -> tuple[list[Array], str]:
+    """The path, and how it was found. It is slow, so give it a kinematics and fence of its own."""
+    if bridge.setup.straight_home or not has_moveit():
+        try:
+            check_path(fence, path := straight_path(bridge), neighbour)
+            return path, "in a straight joint line, as the rig allows"
+        except NeoError:
+            if not has_moveit():
+                raise
+    path = planned_path(moveit_request(kinematics, fence, bridge.setup, start, neighbour))
+    check_path(fence, path, neighbour)
+    return path, "along MoveIt's path"
+
+
+def moveit_request(
+    kinematics: Kinematics, fence: Fence, setup: ArmSetup, q: Array, neighbour: Array | None
+) -> dict[str, Any]:
+    """All that the planner needs, as plain data."""
     # MoveIt refuses a start that is past a limit by any amount.
-    start = np.clip(bridge.senses.q, *bridge.fence.target_limits)
+    start, goal = np.clip([q, kinematics.home], *fence.target_limits)
+    urdf, srdf = planning_scene.describe(kinematics, fence, setup, start, neighbour)
+    descriptions = {"robot_description": urdf, "robot_description_semantic": srdf}
     return {
-        "namespace": names.namespace,
-        "group": group,
-        "frame": names.prefix + arm.root,
-        "start": dict(zip(names.joints, start.tolist(), strict=True)),
-        "goal": dict(zip(names.joints, arm.home.tolist(), strict=True)),
-        "shapes": [
-            {"kind": kind, "size": size, **poses.Transform.of(to_base @ pose).dump()}
-            for kind, size, pose in shapes
-        ],
-        "parameters": _parameters(bridge, names),
+        "group": planning_scene.GROUP,
+        "start": dict(zip(kinematics.names, start.tolist(), strict=True)),
+        "goal": dict(zip(kinematics.names, goal.tolist(), strict=True)),
+        "parameters": _parameters(kinematics) | descriptions,
     }
 
 
@@ -98,24 +100,25 @@ def planned_path(request: dict[str, Any]) -> list[Array]:
     points = [by_name(answer["names"], point, list(request["goal"])) for point in answer["points"]]
     path = [point for point in points if point is not None]
     if not path or np.abs(path[-1] - list(request["goal"].values())).max() > 0.02:
-        raise NeoError(
-            f"MoveIt's plan does not end at home; is '{request['group']}' the whole arm?"
-        )
+        raise NeoError("MoveIt's plan does not end at home; see the bridge's output")
     return path
 
 
-def _parameters(bridge: Bridge, names: Names) -> dict[str, Any]:
+def _parameters(kinematics: Kinematics) -> dict[str, Any]:
+    accelerations = kinematics.per_joint(kinematics.arm.limits.acceleration, "limits.acceleration")
     # Timing is the limiter's job, but MoveIt fails without these.
     limits = {
         name: {"has_acceleration_limits": True, "max_acceleration": float(limit)}
-        for name, limit in zip(names.joints, bridge.limiter.max_acceleration, strict=True)
+        for name, limit in zip(kinematics.names, accelerations, strict=True)
     }
     before = ("ValidateWorkspaceBounds", "CheckStartStateBounds", "CheckStartStateCollision")
     after = ("AddTimeOptimalParameterization", "ValidateSolution")
-    parameters: dict[str, Any] = {
+    return {
         "robot_description_planning": {"joint_limits": limits},
         "planning_pipelines": {"pipeline_names": ["ompl"]},
         "ompl": {
+            # By default, states are checked so far apart that a path can cut through a finger.
+            planning_scene.GROUP: {"longest_valid_segment_fraction": 0.001},
             "planning_plugins": ["ompl_interface/OMPLPlanner"],
             "request_adapters": [f"default_planning_request_adapters/{name}" for name in before],
             "response_adapters": [f"default_planning_response_adapters/{name}" for name in after],
@@ -128,9 +131,3 @@ def _parameters(bridge: Bridge, names: Names) -> dict[str, Any]:
             "max_acceleration_scaling_factor": 0.1,
         },
     }
-    if srdf := bridge.setup.moveit.srdf:
-        try:
-            parameters["robot_description_semantic"] = srdf.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError):
-            raise NeoError(f"{srdf}: cannot be read as text; check arm.moveit.srdf") from None
-    return parameters

@@ -38,11 +38,10 @@ class Overlaps:
         self._shares = np.concatenate([np.linspace(0, 1, count) for count in counts])[order, None]
         # Wide enough to cover the capsule between two balls.
         self._radii_m = shape.radii_m[self._owners] * np.hypot(1, _BALL_SPACING / 2)
-        low, high = (
+        self._low, self._high = (
             np.reshape([getattr(box, end) for box in boxes], (-1, 1, 1, 3))
             for end in ("min_m", "max_m")
         )
-        self._centres, self._halves = (low + high) / 2, (high - low) / 2
         self.limits += [
             Limit("keep_out", f"{box.name}, which {names[part]} would meet")
             for box in boxes
@@ -54,14 +53,19 @@ class Overlaps:
         capsules = self._shape.capsules(placements)
         gaps = gaps_m(capsules, capsules).min(0)[self._first, self._second]
         own = np.minimum.reduceat(gaps, self._pair_starts) if len(gaps) else gaps
-        return -np.concatenate([own, self._box_gaps_m(capsules)] if len(self._centres) else [own])
+        return -np.concatenate([own, self._box_gaps_m(capsules)] if len(self._low) else [own])
 
     def _box_gaps_m(self, capsules: Array) -> Array:
         starts, ends = capsules[:, self._owners, :3], capsules[:, self._owners, 3:6]
-        beyond = np.abs(starts + (ends - starts) * self._shares - self._centres) - self._halves
-        signed = np.linalg.norm(np.maximum(beyond, 0), axis=-1) + np.minimum(beyond.max(-1), 0)
+        signed = box_distances_m(starts + (ends - starts) * self._shares, self._low, self._high)
         gaps = signed.min(1) - self._radii_m
         return np.minimum.reduceat(gaps, self._part_starts, axis=1).ravel()
+
+
+def box_distances_m(points: Array, low: Array, high: Array) -> Array:
+    """From points to boxes with these corners. Negative inside."""
+    beyond = np.maximum(low - points, points - high)
+    return np.linalg.norm(np.maximum(beyond, 0), axis=-1) + np.minimum(beyond.max(-1), 0)
 
 
 def _grouped(keys: Array) -> tuple[Array, Array, list[int]]:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
-from neo_core.schema import FilePath, Schema
+from neo_core.schema import FilePath, Schema, without
 
 
 class Workspace(Schema):
@@ -69,13 +69,6 @@ class Grip(Schema):
     widest_m: float | None = Field(default=None, gt=0, le=0.3)
 
 
-class MoveIt(Schema):
-    # The default is the arm file's.
-    group: str | None = None
-    # Needed unless some node publishes `robot_description_semantic`.
-    srdf: FilePath | None = None
-
-
 class ArmSetup(Schema):
     # An arm file, or a shipped arm's name. The default is the rig's embodiment.
     model: str | None = None
@@ -101,10 +94,14 @@ class ArmSetup(Schema):
     silence_s: float = Field(default=0.2, ge=0.05, le=2)
     # A std_msgs/Bool that must keep saying true, whatever the source of targets.
     deadman_topic: str | None = Field(default=None, pattern=r"^(/[A-Za-z_]\w*)+$")
-    # Without MoveIt, `home` may move in a straight joint line, blind to obstacles.
+    # `home` may move in a straight joint line, where the rig's own limits leave that clear.
     straight_home: bool = False
-    moveit: MoveIt = MoveIt()
     grip: Grip = Grip()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _retired(cls, data: Any) -> Any:
+        return without(data, "moveit")
 
     @field_validator("model")
     @classmethod

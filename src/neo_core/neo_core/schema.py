@@ -46,6 +46,11 @@ def refused_in_files(is_wrong: Callable[[Any], bool], remedy: str) -> AfterValid
     return AfterValidator(check)
 
 
+def without(data: Any, key: str) -> Any:
+    """For a key that no longer does anything, and that older files and takes still hold."""
+    return {k: v for k, v in data.items() if k != key} if isinstance(data, dict) else data
+
+
 def _is_numeric(annotation: Any) -> bool:
     return annotation in (int, float) or any(map(_is_numeric, get_args(annotation)))
 

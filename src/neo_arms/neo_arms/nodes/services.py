@@ -39,7 +39,7 @@ class Services:
         driver: Driver,
         shared: Callable[[], Any],
     ) -> None:
-        self._bridge, self._names, self._driver, self._shared = bridge, names, driver, shared
+        self._bridge, self._driver, self._shared = bridge, driver, shared
         self._stopping = owner.stopping
         self._node = node = Node(
             f"{hand}_arm_services", use_global_arguments=False, start_parameter_services=False
@@ -47,7 +47,8 @@ class Services:
         self._vendor = Vendor(node, bridge.arm.driver, names, owner.stopping)
         self._audit = Audit(node, owner.rig, hand, names, self._vendor)
         # With kinematics of its own, so that checking a long path does not hold up the loop.
-        self._fence = Fence(Kinematics.of(owner.rig, hand), bridge.setup)
+        self._kinematics = Kinematics.of(owner.rig, hand)
+        self._fence = Fence(self._kinematics, bridge.setup)
         self._busy = Lock()
         # Counts requests to disable, each of which cancels whatever was being prepared.
         self._disables = 0
@@ -98,20 +99,16 @@ class Services:
 
     def _home(self, _: Trigger.Request) -> str:
         with self._alone() as disables:
-            planned = homing.has_moveit()
+            bridge = self._bridge
             with self._shared():
-                self._bridge.require_disabled()
-                self._refuse(self._bridge.obstacle())
-                request = homing.moveit_request(self._bridge, self._names) if planned else {}
-                path = [] if planned else homing.straight_path(self._bridge)
-            path = path or homing.planned_path(request)
-            homing.check_path(self._fence, path, self._bridge.senses.neighbour)
+                bridge.require_disabled()
+                self._refuse(bridge.obstacle())
+                start, neighbour = bridge.senses.q, bridge.senses.neighbour
+            path, how = homing.path_home(bridge, self._kinematics, self._fence, start, neighbour)
             self._prepare()
             with self._unless_disabled(disables):
-                self._bridge.home(path)
-        if planned:
-            return "homing along MoveIt's path"
-        return "homing in a straight joint line, blind to obstacles, as MoveIt is not installed"
+                bridge.home(path)
+        return f"homing {how}"
 
     def _recover(self, _: Trigger.Request) -> str:
         with self._alone():
