@@ -43,6 +43,7 @@ gripper:
   # The driver ignores a goal within a millimetre.
   min_step_m: 0.0011
   effort: 20
+  force_n: 20
 # Fitted around flexiv_description's collision meshes. The Grav's, on the flange, is an estimate.
 links:
   base_link:

@@ -58,8 +58,9 @@ gripper:
   closed: 0.7929
   open: 0
   stroke_m: 0.085
-  # The gripper's least force, 20 N.
+  # The gripper's least force.
   effort: 0
+  force_n: 20
 # Fitted around the meshes of UR's description and Robotiq's.
 links:
   base_link:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from neo_arms.stiffness import stiffest_n_m
+from neo_core.errors import NeoError
 from neo_core.sensor import SensorProfile
 from neo_force.gel.contact import Press
 from neo_force.gel.indenters import plate
@@ -75,10 +76,32 @@ def test_the_fingers_come_at_full_speed_to_the_widest_object_and_slowly_from_the
     assert 8 < hand.forces[-1] <= max(hand.forces) < 12
 
 
+@pytest.mark.parametrize("name", ["fr3", "ur5e", "rizon4s"])
+def test_by_default_a_gripper_whose_least_step_could_crush_is_refused(name):
+    with pytest.raises(NeoError, match=r"least step.*(49|135) N.*stiffness_n_m"):
+        Hand(name, PRESSES["soft"])
+
+
+@pytest.mark.parametrize("name", ["ur5e", "rizon4s"])
+def test_a_drive_that_cannot_pass_the_limit_needs_no_promise_unless_it_is_made_stronger(name):
+    assert Hand(name, PRESSES["soft"], force_n=20).bridge.enabled
+    stronger = rig_with(name, "nominal", grip={"force_n": 20}, gripper={"effort": 50})
+    assert "least step" in BenchArm(stronger).bridge.obstacle()
+
+
+@pytest.mark.parametrize(("name", "n_mm"), [("fr3", 14), ("ur5e", 14), ("rizon4s", 5)])
+@pytest.mark.parametrize("share", [0.6, 0.8, 1])
+def test_the_stiffest_object_that_a_rig_may_promise_is_gripped_within_a_fifth(name, n_mm, share):
+    for gap_m in np.linspace(0.006, 0.0073, 8):
+        hand = Hand(name, lambda depth: 1000 * n_mm * share * depth, stiffness_n_m=1000 * n_mm)
+        hand.near(gap_m).close(3)
+        assert 4 < hand.forces[-1] <= max(hand.forces) < 12
+
+
 @pytest.mark.parametrize(("name", "n_mm"), [("fr3", 2), ("fr3", 7), ("ur5e", 7), ("rizon4s", 2)])
 @pytest.mark.parametrize("gap_m", [0.003, 0.0034])
 def test_a_gripper_that_ignores_small_steps_still_reaches_the_force(name, n_mm, gap_m):
-    hand = Hand(name, lambda depth: 1000 * n_mm * depth).near(gap_m)
+    hand = Hand(name, lambda depth: 1000 * n_mm * depth, stiffness_n_m=1000 * n_mm).near(gap_m)
     hand.close(5)
     assert 8 < hand.forces[-1] <= max(hand.forces) < 12
 
@@ -96,8 +119,8 @@ def test_the_peak_force_is_within_a_fifth_of_the_limit(name, press):
 @pytest.mark.parametrize("name", ["fr3", "ur5e", "rizon4s"])
 @pytest.mark.parametrize("gap_m", [0.0011, 0.0013])
 def test_a_gripper_whose_least_step_is_too_hard_keeps_hold(name, gap_m):
-    hand = Hand(name, lambda depth: 98_000 * depth).near(gap_m)
-    hand.close(4)
+    hand = Hand(name, lambda depth: 98_000 * depth, force_n=200).near(gap_m)
+    hand.close(4, OBJECT_M, 10)
     assert min(hand.forces[-200:]) > 5
     assert np.ptp(hand.forces[-200:]) < 0.1
 

@@ -65,7 +65,8 @@ def test_a_franka_hand_with_calibrated_fingers_moves_in_steps(ros_domain, tmp_pa
     franka = pytest.importorskip("franka_msgs.action", reason="needs Franka's workspace")
     steps = [{"action": "action_server/error_recovery", "type": "franka_msgs/action/ErrorRecovery"}]
     driver = {"controller": None, "wrench_topic": None, "recover": steps}
-    rig, widths = rig_with("fr3", "nominal", silence_s=2, driver=driver), [0.043]
+    soft = {"stiffness_n_m": 10_000}
+    rig, widths = rig_with("fr3", "nominal", silence_s=2, driver=driver, grip=soft), [0.043]
     home = [0.0, -0.8, 0.0, -2.4, 0.0, 1.6, 0.8]
 
     def move(handle):

@@ -122,7 +122,7 @@ class Bridge:
                 f"the gripper reads {1000 * self.senses.width_m:.0f} mm, outside its stroke; "
                 "set arm.gripper's closed, open and stroke_m in the rig"
             )
-        return ""
+        return self.grip.obstacle()
 
     def enable(self, for_operator: bool = False) -> None:
         """Wait, still, for a source's first target. Raises NeoError with the reason why not."""

@@ -139,6 +139,8 @@ class Gripper(Schema):
     closed: float
     open: float
     effort: float = Field(default=0.0, ge=0)
+    # The most that the drive presses with at that effort, where it is known.
+    force_n: PositiveFloat | None = None
     stroke_m: float = Field(gt=0, le=1)
     speed_m_s: PositiveFloat = 0.1
     # From a command to the fingers' motion.
@@ -225,6 +227,8 @@ class Arm(Document):
         data["limits"] |= {key: value for key, value in limits.items() if value}
         data["home"] = setup.home or data["home"]
         data["driver"] |= setup.driver
+        if setup.gripper.get("effort", data["gripper"]["effort"]) != data["gripper"]["effort"]:
+            data["gripper"]["force_n"] = None
         data["gripper"] |= setup.gripper
         return cls.parse(data, f"rig {rig.name}: hands.{hand}.arm")
 

@@ -8,7 +8,7 @@ the force builds.
 
 from collections import deque
 from collections.abc import Mapping
-from math import inf, isfinite
+from math import ceil, inf, isfinite
 
 from neo_arms.description import Gripper
 from neo_arms.stiffness import TOUCH_N, Experience, stiffest_n_m
@@ -28,6 +28,8 @@ _USUAL_N_M = 5000.0
 _SETTLING_M = 0.001
 # A gripper that moves by more than this while disabled has been moved by something else.
 _MOVED_M = 0.003
+# The most that one least step may add, as a share of the limit. More would leave too weak a grip.
+_STEP_SHARE = 0.7
 
 
 class Grip:
@@ -37,6 +39,9 @@ class Grip:
         self._stiffest_n_m = setup.grip.stiffness_n_m or bound_n_m
         # An action's goals come in steps, and a step takes three lags to die away.
         self._stepped = gripper.interface == "action"
+        # With some to spare, as the measured width is not quite that of the last goal.
+        self._step_m = 1.25 * gripper.min_step_m
+        self._drive_is_weak = (gripper.force_n or inf) <= setup.grip.force_n
         self._lag_s = gripper.lag_s * (3 if self._stepped and not gripper.blocks else 1)
         self._experience = Experience(bound_n_m, gripper.min_step_m / 2 if self._stepped else 1e-5)
         # For each calibrated finger: when its last reading was taken, and its press.
@@ -62,6 +67,18 @@ class Grip:
     def stuck(self) -> bool:
         """Whether it has not opened as told, as when its motor turns the other way."""
         return self._behind_s > _STUCK_S
+
+    def obstacle(self) -> str:
+        """Why the force limit could not be kept, or nothing."""
+        step_n, most_n = self._step_m * self._stiffest_n_m, _STEP_SHARE * self._limit.force_n
+        if not (self.feels and self._stepped) or self._drive_is_weak or step_n <= most_n + 1e-9:
+            return ""
+        enough_n = min(step_n / _STEP_SHARE, self._gripper.force_n or inf)
+        return (
+            f"the gripper's least step can add {step_n:.0f} N on a stiff object; set "
+            f"arm.grip.force_n to {ceil(enough_n)} or more, or promise softer objects with "
+            f"arm.grip.stiffness_n_m of at most {int(most_n / self._step_m + 1e-6)}"
+        )
 
     def force_n(self, now_s: float) -> float | None:
         readings = self._readings.values()
@@ -176,10 +193,11 @@ class Grip:
         if travel_m <= 0:
             # Too long a step back would drop the object, so go part of the way, and only if sure.
             return 0.7 * (force_n - felt_n) / learnt.latest_n_m if travel_m and learnt.sure else 0.0
-        # With some to spare, as the measured width is not quite that of the last goal.
-        step_m = 1.25 * self._gripper.min_step_m
-        then_n = felt_n + learnt.latest_n_m * step_m
-        room = felt_n < force_n / 2 or then_n < _PEAK * force_n
+        step_m = self._step_m
+        room = felt_n < force_n / 2 or felt_n + learnt.latest_n_m * step_m < _PEAK * force_n
+        # A rise that began before the first touch makes the object seem softer than it is.
+        worst_n = felt_n + step_m * (learnt.latest_n_m if learnt.sure else self._stiffest_n_m)
+        room &= self._drive_is_weak or worst_n < _PEAK * self._limit.force_n
         return travel_m if travel_m >= step_m else step_m * (room and self._settled(spread_m))
 
     def _settled(self, spread_m: float) -> bool:
