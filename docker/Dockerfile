@@ -6,12 +6,15 @@ WORKDIR /opt/neo
 
 # The manifests alone, so that a change to the code does not install ROS 2's packages again.
 COPY --parents src/*/package.xml ./
+# More apt packages, for an arm's driver or what building it needs.
+ARG PACKAGES=""
 # ROS 2's archive keeps only the newest version of a package, so a pin would soon break the build.
-# hadolint ignore=DL3008
+# hadolint ignore=DL3008,SC2086
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri python3-venv usbutils \
-        ros-jazzy-ros2-control ros-jazzy-ros2-controllers \
+        ros-jazzy-ros2-control ros-jazzy-ros2-controllers ros-jazzy-ur-dashboard-msgs \
+        $PACKAGES \
     && rosdep update --rosdistro jazzy \
     && rosdep install -y --from-paths src --ignore-src --rosdistro jazzy \
     && rm -rf /var/lib/apt/lists/*
@@ -26,7 +29,7 @@ ARG EXTRAS=""
 RUN pip install --no-cache-dir --constraint constraints-jazzy.txt ".${EXTRAS:+[$EXTRAS]}" \
     && pip uninstall -y neo-tactile \
     && pip install --no-cache-dir --no-deps --only-binary :all: --python-version 3.10 \
-        --platform manylinux2014_x86_64 --target /opt/venv/lib/python3.12/site-packages \
+        --platform "manylinux2014_$(uname -m)" --target /opt/venv/lib/python3.12/site-packages \
         pysurvive==1.1.21
 
 # hadolint ignore=SC1091

@@ -8,6 +8,7 @@ services:
       dockerfile: docker/Dockerfile
       args:
         EXTRAS: ${NEO_EXTRAS:-}
+        PACKAGES: ${NEO_PACKAGES:-}
     # Takes then belong to the user on the host.
     user: ${NEO_USER:?set it to your UID:GID}
     # Debian and Ubuntu give these groups the same numbers everywhere.
