@@ -170,7 +170,7 @@ def test_too_much_force_backs_off_and_the_arm_can_then_be_driven_out():
     arm, targets = moving()
     arm.force, touched = 60.0, arm.q.copy()
     arm.run(1.5, targets)
-    assert arm.q == pytest.approx(touched - np.eye(6)[0] * 0.01, abs=1e-3)
+    assert arm.q == pytest.approx(touched - np.eye(6)[0] * (0.01 + 0.05 * 0.8), abs=1e-3)
     arm.bridge.enable()
     arm.run(0.2, sweep(arm))
     assert arm.bridge.mode == "following"

@@ -53,7 +53,7 @@ class Pressing(BenchArm):
 
 
 @pytest.mark.parametrize("name", ["fr3", "ur5e", "rizon4s"])
-@pytest.mark.parametrize(("n_mm", "speed_m_s"), [(5, 0.01), (0.5, 0.05), (50, 0.01)])
+@pytest.mark.parametrize(("n_mm", "speed_m_s"), [(5, 0.01), (5, 0.2), (0.5, 0.05), (50, 0.01)])
 def test_enabling_again_after_each_hold_never_leaves_it_past_the_limit(name, n_mm, speed_m_s):
     arm = Pressing(name, n_mm)
     for _ in range(8):

@@ -15,7 +15,7 @@ DRIVER_LAG_S = 0.05
 # Past the limit, the force may rise by this much, which is a sensor's noise.
 _NOISE_N = 3.0
 _SMOOTHING_S = 0.1
-# After too much force, the arm goes back along its way by up to this much in any joint.
+# After too much force, the arm goes back along its way by this much, in the joint that moved most.
 _BACK_OFF_RAD = 0.01
 
 
@@ -55,11 +55,13 @@ class Collisions:
         senses = self._senses
         self._smooth_n += (senses.force_n - self._smooth_n) * min(dt_s / _SMOOTHING_S, 1)
         behind = self._relief - senses.q
+        # The force is reported late, so a fast arm met it farther back.
+        most_rad = _BACK_OFF_RAD + DRIVER_LAG_S * np.abs(self._limiter.velocity).max()
         if self._max_force_n > self._limits.force_n and self._smooth_n < self._relief_n - _NOISE_N:
             self._relief, self._relief_n = senses.q, self._smooth_n
             self._max_force_n = max(self._limits.force_n, self._smooth_n + _NOISE_N)
-        elif (behind_rad := np.abs(behind).max()) > _BACK_OFF_RAD:
-            self._relief = senses.q + behind * _BACK_OFF_RAD / behind_rad
+        elif (behind_rad := np.abs(behind).max()) > most_rad:
+            self._relief = senses.q + behind * most_rad / behind_rad
 
     def find(self, is_commanded: bool) -> Collision | None:
         senses, relief = self._senses, self._relief
