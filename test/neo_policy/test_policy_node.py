@@ -5,29 +5,32 @@ import subprocess
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
 
 from neo_arms.lease import Lease, is_heard
 from neo_bringup.graph import Graph
 from neo_core.nodes.tool import tool
+from neo_core.rig import Rig
 from neo_data import Dataset
 from neo_policy.feed import Feed
 from neo_policy.nodes.client import PolicyClient
 from neo_policy.nodes.streams import Streams
 from neo_policy.server import serving
 from neo_record.nodes.client import RecorderClient
-from neo_teleop.nodes.station import link
+from neo_teleop.nodes.station import Station, link
 from support.arm_rigs import small_rig
 from support.bags import make_rig
 from support.converted import neo
 from support.gel_takes import shaded_jpeg
-from support.policies import FIELD, VIEW, Riser, layout_of
-from support.ros import NEO, collect, node_process, process, start_take
+from support.policies import FIELD, POSE, VIEW, Riser, layout_of
+from support.ros import NEO, call, collect, node_process, probe, process, start_take, wait_for
 
 STATES = ["idle", "running", "taken_over", "running", "held"]
 
@@ -146,6 +149,22 @@ def test_a_policy_that_does_not_fit_ends_the_node_in_one_line(ros_domain):
     assert node.returncode == 1
     assert "does not fit rig ur5e: it reads newtons" in output.splitlines()[-1]
     assert "Traceback" not in output
+
+
+def test_a_policy_does_not_start_on_a_real_arm_until_an_input_could_take_over(ros_domain):
+    with (
+        serving(Riser(layout_of({POSE: {"shape": [10]}}))) as url,
+        probe() as node,
+        node_process("neo_policy.nodes.policy", {"rig": "ur5e", "policy": url}),
+    ):
+
+        def refusal():
+            return call(node, Trigger, "/policy/start").message
+
+        assert "nobody could take a real arm over" in refusal()
+        rig = Rig.load("ur5e").with_input("keyboard")
+        station = Station(node, rig, "left", lambda _: None, Event())
+        wait_for(lambda: station.press("") or "bridge" in refusal(), "the next obstacle")
 
 
 def test_a_checkpoint_is_served_beside_the_node_on_loopback(tmp_path):

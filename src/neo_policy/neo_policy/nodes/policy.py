@@ -24,6 +24,7 @@ from neo_policy.client import Client, ServerError
 from neo_policy.driving import Limb, require_arms
 from neo_policy.feed import Feed
 from neo_policy.keymap import KeyMap
+from neo_policy.nodes.attendance import Attendance
 from neo_policy.nodes.streams import Streams
 from neo_policy.planner import Planner
 from neo_policy.rollout import Rollouts
@@ -47,6 +48,7 @@ class PolicyNode(NeoNode):
             Limb.of(self.rig, side, cast(ArmLink, ArmClient(self, side, POLICY)))
             for side in self.rig.arms()
         ]
+        self._attendance = Attendance(self, self.rig)
         self._policy: Client | None = None
         self._rollouts: Rollouts | None = None
         self._absence = "the server has not answered yet"
@@ -112,6 +114,8 @@ class PolicyNode(NeoNode):
     def _serve(self, action: Callable[[Rollouts], object], _: Any, response: Any) -> Any:
         """The answer to a granted request is the new status."""
         try:
+            if action is not Rollouts.stop:
+                self._attendance.require()
             if self._rollouts:
                 action(self._rollouts)
             elif action is not Rollouts.stop:

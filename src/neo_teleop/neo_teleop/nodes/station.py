@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
+from std_msgs.msg import Bool
 
 from neo_arms.description import Arm
 from neo_arms.lease import ArmLink
@@ -22,6 +23,8 @@ from neo_teleop.controls import Controls
 from neo_teleop.drivers.topics import MISFITS
 from neo_teleop.pilot import Pilot
 from neo_teleop.sources import Keys, Sources, Subscription
+
+_READY_PERIOD_S = 0.25
 
 
 def link(node: Node, side: str, source: str) -> ArmLink:
@@ -55,6 +58,8 @@ class Station:
             elif not isinstance(source, Keys):
                 start_thread(partial(self._read, part, source))
         node.create_timer(1 / Arm.of(rig, side).driver.rate_hz, self._tick)
+        self._ready = node.create_publisher(Bool, f"/{side}/teleop/ready", 1)
+        node.create_timer(_READY_PERIOD_S, self._announce)
 
     def press(self, typed: str) -> None:
         """The terminal's keys since the last call. Call it often, also with none."""
@@ -87,6 +92,10 @@ class Station:
             self._put(part, Sample(stamp_ns(message) or time.time_ns(), source.decode(message)))
         except MISFITS as error:
             self._put(part, Fault("lost", f"{source.topic} does not fit the rig's teleop: {error}"))
+
+    def _announce(self) -> None:
+        """A policy starts on a real arm only while an input could take it over."""
+        self._ready.publish(Bool(data=not self.pilot.trouble(time.monotonic())))
 
     def _tick(self) -> None:
         while self._readings:
