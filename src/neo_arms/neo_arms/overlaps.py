@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neo_arms.body import gaps_m
 from neo_arms.shape import Shape
@@ -12,6 +13,7 @@ from neo_core.poses import Array
 
 # Against a box, a capsule is a row of balls this far apart, as a share of its radius.
 _BALL_SPACING = 0.5
+_Indices = NDArray[np.intp]
 
 
 class Overlaps:
@@ -68,7 +70,7 @@ def box_distances_m(points: Array, low: Array, high: Array) -> Array:
     return np.linalg.norm(np.maximum(beyond, 0), axis=-1) + np.minimum(beyond.max(-1), 0)
 
 
-def _grouped(keys: Array) -> tuple[Array, Array, list[int]]:
+def _grouped(keys: _Indices) -> tuple[_Indices, _Indices, list[int]]:
     """The order that sorts the keys, where each key's run starts in it, and those keys."""
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)

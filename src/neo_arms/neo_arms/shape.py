@@ -30,7 +30,7 @@ class Shape:
         # Around a short link, its two neighbours' capsules may overlap in every pose.
         nested = (gaps_m(at_home, at_home) < 0.005) & ((apart == 2) | (not kinematics.arm.links))
         # Whether each pair of capsules must be kept apart.
-        self.checked: Array = (apart > 1) & ~nested
+        self.checked = (apart > 1) & ~nested
 
     def capsules(self, placements: Array) -> Array:
         """In the world, for a stack of the kinematics' placements."""
