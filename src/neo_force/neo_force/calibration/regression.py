@@ -129,8 +129,10 @@ def _similar_gel(session: Session, rows: Rows, start: Gel, nominal: Gel) -> Gel:
 def fit_response(session: Session, rows: Rows, start: Gel) -> Response:
     """From these rows alone, the choice of recipes included."""
     converter, loads = session.converter, session.loads
-    images = [(name,) for name in (*LIGHTS, FLOW, MOTION)]
-    sets = [*images, *((*names, PRESS) for names in images), (PRESS,)]
+    sets: list[tuple[str, ...]] = [(name,) for name in (*LIGHTS, FLOW, MOTION)]
+    # Weights for a contact that is seldom seen would rest on a few images.
+    if np.median(session.signals[PRESS][rows, 0]) > 0:
+        sets += [*((*names, PRESS) for names in sets), (PRESS,)]
     pressure, shear = _fit_axis(session, rows, _pressures_n(session, converter.kind), sets), None
     if loads.gauge == "components":
         sets = [(FLOW,), (FLOW, SHEAR), (SHEAR,)]
