@@ -8,7 +8,7 @@ from neo_core.images import DamagedImageError, Gray, Picture, PictureDecoder, lu
 from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
 from neo_force.converter import BadReferenceError, Converter, Reading, open_converter
-from neo_force.reference import check_at_rest, check_no_new_load
+from neo_force.reference import UNDER_LOAD, check_at_rest, check_no_new_load
 
 # The gel must hold still over this many frames to give a reference.
 _STILL_FRAMES = 10
@@ -27,6 +27,7 @@ class LiveFinger:
         self._recent: deque[Picture] = deque(maxlen=_STILL_FRAMES)
         # How many frames in a row were read and showed no contact, and how many could not be read.
         self._free = self._unread = 0
+        self._is_covered = False
 
     def __call__(self, picture: Picture) -> Reading | None:
         """The frame's reading. If there is none, `problem` says why."""
@@ -48,6 +49,7 @@ class LiveFinger:
         reading = self.converter(self.converter.pixels(frame))
         self.problem = reading.problem
         self._free = self._free + 1 if reading.valid and not reading.contact.any() else 0
+        self._is_covered = bool(reading.contact.mean() > 0.5)
         self._unread = 0 if reading.valid else self._unread + 1
         return reading if reading.valid else None
 
@@ -67,6 +69,9 @@ class LiveFinger:
     def tare(self) -> None:
         """Take the latest frame as the reference, if the gel is at rest and unloaded."""
         image = self._still_image()
+        # Two images alone cannot tell a flat face from drift, but the converter saw it close.
+        if self._is_covered:
+            raise BadReferenceError(UNDER_LOAD)
         if self.reference and not (self.profile and self.profile.reference_jpeg):
             check_no_new_load(self.profile, self._rgb(self.reference), image)
         self.use(self._recent[-1])

@@ -9,14 +9,16 @@ from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
 from neo_force.converter import LOADED_REFERENCE, BadReferenceError
 from neo_force.elastic import ElasticConverter
+from neo_force.field import pixel_grid
 from neo_force.kinds import default_converter
 from neo_force.shading.converter import ShadedConverter
+from neo_force.tracking.mount import MAX_DRIFT, ZOOM, Moves, drift_modes
 from neo_force.tracking.view import View
+
+UNDER_LOAD = "the gel is under load; take everything off it, or restart the node if it is dented"
 
 # Mean pressure over shear modulus: 0.11 N on the nominal gel. An aged gel's dents stay below it.
 _MAX_STRAIN = 0.005
-# How far the camera may settle on its mount between calibration and use.
-_MAX_SHIFT_CELLS = 0.5
 _STILL_CELLS = 0.06
 # The share of a shaded pad that a dent or a speck may seem to touch.
 _MAX_TOUCHED = 0.004
@@ -37,14 +39,14 @@ class _Change:
     is_moving: bool = False
     # Each as a share of the most that a reference may have.
     load: float = 0.0
-    shift: float = 0.0
+    drift: float = 0.0
     # The share of the pattern that is gone, and of its contrast that is left.
     lost: float = 0.0
     contrast: float = 1.0
 
     @property
     def is_loaded(self) -> bool:
-        return max(self.load, self.shift) > 1
+        return max(self.load, self.drift) > 1
 
 
 def _change(profile: SensorProfile | None, earlier: Pixels, image: Pixels) -> _Change:
@@ -70,8 +72,12 @@ def _change_of_pattern(converter: ElasticConverter, earlier: Pixels, image: Pixe
     if not motion.tracked.any():
         return _Change(motion.problem, is_same_gel)
     flow = motion.flow[motion.tracked]
-    shift = np.median(flow, axis=0)
-    reading = converter.read(replace(motion, flow=motion.flow - shift))
+    modes = drift_modes(pixel_grid(*converter.shape).astype(float), converter.shape)
+    moves = Moves(modes[motion.tracked], flow.astype(float))
+    drift, _ = moves.far_drift(moves.drift())
+    # A gel may be seated anew anywhere, but more zoom than a mount gives is a load.
+    drift[ZOOM] = np.clip(drift[ZOOM], -MAX_DRIFT[ZOOM], MAX_DRIFT[ZOOM])
+    reading = converter.read(replace(motion, flow=(motion.flow - modes @ drift).astype(np.float32)))
     limit = _MAX_STRAIN * gel.shear_modulus_pa * gel.view_m[0] * gel.view_m[1] * gel.gain[2]
     inner = np.s_[_RIM:-_RIM, _RIM:-_RIM]
     then, now = (np.linalg.norm(View(converter.profile, it).reference) for it in (earlier, image))
@@ -80,7 +86,7 @@ def _change_of_pattern(converter: ElasticConverter, earlier: Pixels, image: Pixe
         is_same_gel,
         is_moving=bool(np.quantile(abs(flow), 0.99) > _STILL_CELLS),
         load=float(reading.force[..., 2].sum() / limit),
-        shift=float(np.hypot(*shift) / _MAX_SHIFT_CELLS),
+        drift=float(max(abs(drift) / MAX_DRIFT)),
         lost=(motion.usable & ~motion.tracked)[inner].sum() / max(motion.usable[inner].sum(), 1),
         contrast=float(now / then),
     )
@@ -120,9 +126,7 @@ def check_no_new_load(profile: SensorProfile | None, old: Pixels, image: Pixels)
     change = _change(profile, old, image)
     # A gel that looks altogether different is a new one, and taring is how to take it on.
     if change.is_same_gel and (change.problem not in ("", LOADED_REFERENCE) or change.is_loaded):
-        raise BadReferenceError(
-            "the gel is under load; take everything off it, or restart the node if it is dented"
-        )
+        raise BadReferenceError(UNDER_LOAD)
 
 
 def wear_since(profile: SensorProfile | None, first: Pixels, image: Pixels) -> list[str] | None:

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from neo_core import looks
 from neo_core.devices import ReplayCamera
 from neo_core.errors import NeoError
-from neo_core.frames import Frames
+from neo_core.framing import sensor_frames
 from neo_core.images import Gray, Picture
 from neo_core.measures import measures_topic
 from neo_core.nodes.base import LATCHED, Health, NeoNode, header, run, stream_qos, vector
@@ -82,7 +82,8 @@ class ForceNode(NeoNode):
         if isinstance(source.device, ReplayCamera):
             # The loop is joined at any point, perhaps under load, so its start is the reference.
             try:
-                self.finger.use(Picture(next(Frames(source.device.source).jpegs()), "jpeg"))
+                frames = sensor_frames(source.device.source, source.sensor)
+                self.finger.use(Picture(next(frames.jpegs()), "jpeg"))
             except NeoError as error:
                 raise NeoError(f"{source.device.source}: {error}") from None
             self._announce()

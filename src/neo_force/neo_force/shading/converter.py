@@ -25,8 +25,9 @@ SHIPPED_WEIGHTS = WEIGHTS / "shading.onnx"
 _REVISION = 1
 # A patch counts only if the network is this sure of some cell in it, which noise never makes it.
 _SURE_LOGIT = 2.0
-# The reference was loaded if it touched this many cells that are now free.
-_RELEASED_CELLS = 12
+# The reference was loaded if it touched this many cells that are now free. A false alarm costs a
+# whole recording, so the network must be surer of that.
+_RELEASED_CELLS, _RELEASED_LOGIT = 12, 5.0
 # A real press may black out or saturate a little. Beyond this share of the pad, the camera did.
 _MAX_CLIPPED = 0.04
 
@@ -96,17 +97,17 @@ class ShadedConverter(Converter):
             return nothing, nothing, nothing > 0
         rows, cols = self.shape
         depth, pressure, now, before = self._run(planes)[0][:, :rows, :cols]
-        contact = self._patches(now) & (pressure > 0)
-        released = self._patches(before) & ~contact
+        contact = self._patches(now, _SURE_LOGIT) & (pressure > 0)
+        released = self._patches(before, _RELEASED_LOGIT) & ~contact
         if not contact.any():
             return nothing, nothing, released
         depth = np.maximum(depth, 0) * self._usable * features.DEPTH_UNIT
         return depth, pressure * contact * (features.PRESSURE_UNIT * self._newtons), released
 
-    def _patches(self, logits: Floats) -> Mask:
+    def _patches(self, logits: Floats, sure_logit: float) -> Mask:
         """The cells with a positive logit, in patches that hold a sure one."""
         likely = (logits > 0) & self._usable
-        sure = (logits > _SURE_LOGIT) & likely
+        sure = (logits > sure_logit) & likely
         if not sure.any():
             return sure
         count, labels = cv2.connectedComponents(likely.view(np.uint8))
