@@ -83,7 +83,7 @@ def add_speed(report: Report, seconds: int, runs: dict[str, Run]) -> None:
     labels["resurrector"] = "rosbag-resurrector"
     for name, run in runs.items():
         report.figure(f"{seconds} s take: CPU time an image, {labels[name]}", run.ms, "ms")
-    pairs = ("video", "tuned", 2.5), ("force", "tuned", 1)
+    pairs = ("video", "tuned", 2.5), ("force", "tuned", 1.6)
     for ours, theirs, target in (*pairs, ("video", "defaults", 10), ("video", "resurrector", 20)):
         if theirs in runs:
             name = f"{seconds} s take: {labels[ours]}, over {labels[theirs]}"

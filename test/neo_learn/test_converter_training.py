@@ -16,9 +16,10 @@ from neo_learn.converter.training import Tensors, loss, train
 from support.gel import NOMINAL, ball, shot, unit
 
 
-def test_a_seed_gives_the_same_weights_again(tmp_path, capsys):
+@pytest.mark.parametrize("model", ["neo", "shading"])
+def test_a_seed_gives_the_same_weights_again(tmp_path, capsys, model):
     def weights(name, seed):
-        options = f"--seed {seed} --presses 1 --steps 2 --held-out 1 --json".split()
+        options = f"--model {model} --seed {seed} --presses 1 --steps 2 --held-out 1 --json".split()
         assert main(["train", "converter", "--out", str(tmp_path / name), *options]) == 0
         assert json.loads(capsys.readouterr().out)["held_out"]["frames"] == 1
         return (tmp_path / name).read_bytes()

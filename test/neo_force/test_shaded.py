@@ -1,0 +1,150 @@
+"""Shaded gels: simulated ones against the contact solver, and real ones against their labels."""
+
+import cv2
+import numpy as np
+import pytest
+
+from neo_core.images import Picture
+from neo_force.converter import LOADED_REFERENCE, BadReferenceError, open_converter
+from neo_force.gel.lights import RGB_LAMPS, Lights
+from neo_force.gel.simulator import GelSimulator, Optics, to_jpeg
+from neo_force.live import LiveFinger
+from support import real_presses
+from support.gel import NOMINAL, ball
+from support.real_presses import clip, drifted, rgb
+
+PLAIN, DOTTED = (NOMINAL.model_copy(update={"kind": it}) for it in ("shaded", "shaded_dots"))
+
+
+def seen(gel, contact=None, **optics):
+    return gel.render(contact, Optics(**optics))[..., ::-1].copy()
+
+
+@pytest.fixture
+def real(public_data):
+    return public_data / "tactile/real"
+
+
+def test_a_lamp_lights_a_slope_by_lamberts_law():
+    lamp = RGB_LAMPS[0]
+    lights, rows = Lights((65, 65), [lamp] * 3, ambient=0), np.indices((65, 65), np.float32)[0]
+    # The lamp stands above the image, so a surface that goes in toward the bottom faces it.
+    normal = np.array([-0.2, 1]) / np.hypot(0.2, 1)
+    toward = np.array([-lamp.gain, 1])
+    ratio = lights(0.2 * rows)[32, 32] / lights()[32, 32]
+    np.testing.assert_allclose(ratio, normal @ toward, rtol=0.01)
+
+
+@pytest.mark.parametrize("profile", [PLAIN, DOTTED], ids=["plain", "dots"])
+def test_a_simulated_press_is_read_and_its_release_leaves_nothing(profile):
+    gel, truth = GelSimulator(profile), ball()
+    convert = open_converter(profile, seen(gel))
+    reading = convert(seen(gel, truth, brightness=0.9))
+    assert (reading.contact & truth.mask).sum() > 0.75 * (reading.contact | truth.mask).sum()
+    assert reading.depth.max() == pytest.approx(gel.depth_m(truth).max(), rel=0.3)
+    assert reading.force[..., 2].sum() == pytest.approx(truth.force[..., 2].sum(), rel=0.4)
+    assert convert.measures_shear == reading.force[..., :2].any() == (profile is DOTTED)
+    free = convert(drifted(seen(gel)))
+    assert free.valid
+    assert not free.force.any()
+    assert not free.depth.any()
+
+
+@pytest.mark.parametrize("kind", ["speckle", "dots", "shaded", "shaded_dots"])
+def test_the_kind_is_told_from_the_unloaded_image(kind):
+    gel = GelSimulator(NOMINAL.model_copy(update={"kind": kind}))
+    assert open_converter(None, seen(gel)).kind == kind
+
+
+def blocks():
+    shades = np.random.default_rng(0).integers(30, 220, (9, 12, 3), np.uint8)
+    return cv2.resize(shades, (320, 240), interpolation=cv2.INTER_NEAREST)
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (np.full((240, 320, 3), 4, np.uint8), "black"),
+        (np.full((240, 320, 3), 255, np.uint8), "saturated"),
+        (np.full((240, 320), 128, np.uint8), "no pattern and no shading"),
+        (blocks(), "sharp detail"),
+    ],
+    ids=["black", "white", "blank", "a scene"],
+)
+def test_an_image_of_no_gel_is_refused(image, cause):
+    with pytest.raises(BadReferenceError, match=cause):
+        open_converter(None, image)
+
+
+def test_a_calibration_of_the_pattern_gives_no_newtons_on_a_shaded_gel():
+    convert = open_converter(NOMINAL, seen(GelSimulator(DOTTED)))
+    assert (convert.kind, convert.unit) == ("shaded_dots", "relative")
+
+
+def test_faulty_frames_are_invalid():
+    gel = GelSimulator(PLAIN)
+    convert, frame = open_converter(None, seen(gel)), seen(gel, ball())
+    glare = cv2.circle(frame.copy(), (100, 100), 80, (255, 255, 255), -1)
+    assert "rolled" in convert(np.roll(frame, 16, axis=1)).problem
+    assert "saturated" in convert(glare).problem
+    assert "grey" in convert(frame[..., 1].copy()).problem
+    assert "size" in convert(frame[1:]).problem
+
+
+def test_a_loaded_reference_is_found():
+    gel = GelSimulator(PLAIN)
+    assert open_converter(None, seen(gel, ball()))(seen(gel)).problem == LOADED_REFERENCE
+    with pytest.raises(BadReferenceError, match="shows a load"):
+        open_converter(PLAIN.with_reference(to_jpeg(gel.render())), seen(gel, ball()))
+
+
+def test_a_live_finger_is_not_tared_under_load():
+    gel, finger = GelSimulator(PLAIN), LiveFinger(None)
+    for contact in [None] * 10 + [ball()] * 10:
+        reading = finger(Picture(to_jpeg(gel.render(contact)), "jpeg"))
+    assert reading.contact.any()
+    with pytest.raises(BadReferenceError, match="under load"):
+        finger.tare()
+
+
+@pytest.mark.parametrize("load", [real_presses.mini_balls, real_presses.digit_balls])
+def test_real_contacts_lie_on_their_circles(real, load):
+    assert load(real).median_iou() > 0.75
+
+
+def test_real_depth_needs_only_the_scale(real):
+    assert np.sqrt(np.mean(real_presses.depth_errors_mm(real) ** 2)) < 0.15
+
+
+def test_a_real_free_gel_reads_nothing_while_its_colour_creeps(real):
+    *frames, reference = map(rgb, sorted(real.glob("mini_plain_rest/*.jpg")))
+    convert = open_converter(None, reference)
+    for reading in convert.many([*frames, drifted(frames[-1])]):
+        assert reading.valid
+        assert not reading.force.any()
+
+
+def test_a_real_mirror_image_is_not_contact(real):
+    frames = clip(real / "wedge_force/golf_ball_1.avi")
+    contact = np.array([it.contact for it in open_converter(None, frames[0]).many(frames)])
+    # The pad ends at 475 px of 640, and its mirror image begins beyond.
+    assert contact[..., :59].sum((1, 2)).max() > 200
+    assert not contact[..., 59:].any()
+
+
+@pytest.mark.parametrize(
+    ("image", "kind"),
+    [
+        ("real/mini_dots_ball/reference.jpg", "shaded_dots"),
+        ("real/gelslim_ball/ref.jpg", "shaded_dots"),
+        ("real/oblique_dots_ball/bg-0.jpg", "shaded_dots"),
+        ("real/mini_plain_objects/background.jpg", "shaded"),
+        ("real/9dtact_ball/sensor_1/ref.jpg", "shaded"),
+        ("real/allsight_force/ref_frame.jpg", "shaded"),
+        ("real/fingervision_weights/frames/0.00_0.00_0.00_0.00_0.jpg", "dots"),
+        ("unical/Tac3D/0000.png", "dots"),
+        ("punyo_bubble/frames/rgb_000.png", "speckle"),
+    ],
+)
+def test_real_kinds_are_told_apart(public_data, image, kind):
+    assert open_converter(None, rgb(public_data / "tactile" / image)).kind == kind
