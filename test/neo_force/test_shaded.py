@@ -4,8 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
+from neo_core.errors import NeoError
+from neo_core.frames import Frames
 from neo_core.images import Picture
+from neo_core.sensor import SensorProfile
 from neo_force.converter import LOADED_REFERENCE, BadReferenceError, open_converter
+from neo_force.footage import open_for
 from neo_force.gel.lights import RGB_LAMPS, Lights
 from neo_force.gel.simulator import GelSimulator, Optics, to_jpeg
 from neo_force.live import LiveFinger
@@ -88,7 +92,37 @@ def test_faulty_frames_are_invalid():
     assert "rolled" in convert(np.roll(frame, 16, axis=1)).problem
     assert "saturated" in convert(glare).problem
     assert "grey" in convert(frame[..., 1].copy()).problem
+    assert "grey" in convert(np.dstack([frame[..., 1]] * 3)).problem
     assert "size" in convert(frame[1:]).problem
+    assert "lamps" in convert((frame * (0.1, 1, 1)).astype(np.uint8)).problem
+
+
+def test_naming_the_kind_does_not_let_a_black_reference_pass():
+    with pytest.raises(BadReferenceError, match="black"):
+        open_converter(PLAIN, np.zeros((360, 640, 3), np.uint8))
+
+
+def test_a_view_that_misses_the_image_is_refused():
+    away = PLAIN.model_copy(update={"homography": ((1, 0, 5000), (0, 1, 0), (0, 0, 1))})
+    with pytest.raises(NeoError, match="homography"):
+        open_converter(away, seen(GelSimulator(PLAIN)))
+
+
+def test_a_dim_first_frame_gives_way_to_the_next_if_that_is_free(tmp_path):
+    gel = GelSimulator(PLAIN)
+    dim = (gel.render() * (0.6, 0.5, 0.8)).astype(np.uint8)
+    for number, image in enumerate([dim, gel.render()]):
+        cv2.imwrite(tmp_path / f"{number}.png", image)
+    assert open_for(None, Frames(tmp_path), False).change_of_light(seen(gel)) < 0.015
+    cv2.imwrite(tmp_path / "1.png", gel.render(ball()))
+    assert open_for(None, Frames(tmp_path), False).change_of_light(dim[..., ::-1].copy()) < 0.005
+
+
+def test_another_real_sensors_profile_does_not_lend_its_reference(real):
+    other = cv2.imread(real / "mini_plain_rest/background.jpg")
+    flipped = SensorProfile(name="other", image_px=(320, 240)).with_reference(to_jpeg(other[::-1]))
+    with pytest.raises(BadReferenceError, match="does not match"):
+        open_for(flipped, Frames(real / "mini_plain_objects"), True)
 
 
 def test_a_loaded_reference_is_found():

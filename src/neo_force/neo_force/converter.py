@@ -24,6 +24,10 @@ class BadReferenceError(NeoError):
     """The image offered as the unloaded gel is not that."""
 
 
+class LoadedReferenceError(BadReferenceError):
+    """It shows the right gel, but with something on it."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """One frame's field. With a `problem` it is all zeros, which mean nothing."""
@@ -78,8 +82,9 @@ class Converter(ABC):
         return self.kind in ("shaded", "shaded_dots")
 
     def pixels(self, frame: av.VideoFrame) -> Pixels:
-        """A decoded frame as this converter reads it. A pattern needs no colour, which is slow."""
-        return to_rgb(frame) if self.measures_depth else luma(frame)
+        """A decoded frame as this converter reads it. Speckle needs no colour, which is slow."""
+        # Luma is rounded otherwise than the grey of an RGB reference, enough to move a faint dot.
+        return luma(frame) if self.kind == "speckle" else to_rgb(frame)
 
     @abstractmethod
     def __call__(self, frame: Pixels) -> Reading: ...

@@ -1,42 +1,62 @@
 """Recorded frames to readings, against a reference that has to be found among them."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
+
+import av
+import numpy as np
 
 from neo_core.command import stderr
 from neo_core.errors import NeoError
 from neo_core.frames import Frames
-from neo_core.images import to_rgb
+from neo_core.images import luma, to_rgb
 from neo_core.sensor import SensorProfile
 from neo_force.converter import (
     LOADED_REFERENCE,
     BadReferenceError,
     Converter,
+    LoadedReferenceError,
     Reading,
     open_converter,
 )
 
 # So many frames in a row that spring back prove that the reference was loaded.
 _RELEASED_FRAMES = 3
+# A camera that has just started may change its exposure by this share after its first frame.
+_EXPOSURE_STEP = 0.2
 
 
 def open_for(profile: SensorProfile | None, frames: Frames, may_replace: bool) -> Converter:
     """With the first whole frame as its reference, or if that is loaded, maybe the profile's."""
-    if (first := next(filter(None, frames.decoded()), None)) is None:
+    start = list(islice(filter(None, frames.decoded()), 2))
+    if not start:
         raise NeoError(f"{frames.source}: holds no whole image; copy it again")
-    reference = to_rgb(first)
+    first = start[0]
     try:
-        return open_converter(profile, reference)
+        skip = _is_still_exposing(profile, first, start[-1])
+        return open_converter(profile, to_rgb(start[-1] if skip else first))
     except NeoError as error:
         known = profile.reference() if profile else None
-        if may_replace and known is not None and isinstance(error, BadReferenceError):
+        if may_replace and known is not None and isinstance(error, LoadedReferenceError):
             trial = open_converter(profile, known)
             if trial(trial.pixels(first)).valid:
                 stderr.print(f"{frames.source}: starts under load; using the profile's reference")
                 # A new one, since the trial remembers its frame.
                 return open_converter(profile, known)
         raise type(error)(f"{frames.source}: {error}") from None
+
+
+def _is_still_exposing(
+    profile: SensorProfile | None, first: av.VideoFrame, second: av.VideoFrame
+) -> bool:
+    """Whether the second frame shows the same free gel as the first, in a quite different light."""
+    before, after = (np.median(luma(frame)[::8, ::8]) + 1 for frame in (first, second))
+    if abs(np.log(after / before)) < _EXPOSURE_STEP:
+        return False
+    trial = open_converter(profile, to_rgb(first))
+    reading = trial(trial.pixels(second))
+    return reading.valid and not reading.contact.any()
 
 
 def readings(converter: Converter, frames: Frames, reference: Path) -> Iterator[Reading]:

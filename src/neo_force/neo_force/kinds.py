@@ -23,6 +23,7 @@ _FAINT_PATTERN, _BOLD_PATTERN = 0.012, 0.02
 # A plain gel has less contrast of fine detail than this, on three quarters of its pad.
 _SMOOTH = 0.055
 _DARKEST, _BRIGHTEST = 20, 250
+_NO_GEL = "the reference shows no gel that Neo can read"
 
 
 def default_converter(
@@ -36,13 +37,18 @@ def default_converter(
 
 def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:
     """The profile's kind, or the one that the image shows. Refuses an image that shows no gel."""
-    if profile and profile.kind:
-        return profile.kind
+    named = profile.kind if profile else None
+    # A tracker refuses by itself an image that shows no pattern.
+    if named in ("speckle", "dots"):
+        return named
     check_size(profile, reference)
     rectify = Rectifier(profile, reference, _PX_PER_CELL)
     view = rectify(reference)
     rgb, gray = np.dstack([view] * 3) if view.ndim == 2 else view, to_gray(view)
     pad = find_pad(rgb, rectify.inside)
+    if named:
+        _check_is_lit(rgb.max(2)[pad])
+        return named
     coloured = _colour_spread(rgb, pad) > _COLOURED
     if has_dots(gray):
         # A shaded gel is painted light, so bright dots mean a dark skin that shows no shape.
@@ -55,7 +61,12 @@ def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:
     is_calibrated = profile and profile.gel and not coloured
     if is_calibrated or np.median(detail) > (_BOLD_PATTERN if coloured else _FAINT_PATTERN):
         return "speckle"
-    _check_is_plain_gel(rgb.max(2)[pad], detail)
+    _check_is_lit(rgb.max(2)[pad])
+    if np.quantile(detail, 0.75) > _SMOOTH:
+        raise BadReferenceError(
+            f"{_NO_GEL}: it has sharp detail but no dots; check that this is the sensor's camera, "
+            "or give the profile a `kind`"
+        )
     return "shaded"
 
 
@@ -65,13 +76,11 @@ def _colour_spread(rgb: Pixels, pad: Mask) -> float:
     return float((high - low).max())
 
 
-def _check_is_plain_gel(levels: Pixels, detail: np.ndarray) -> None:
+def _check_is_lit(levels: Pixels) -> None:
     faults = {
         "it is black; check the sensor's lights": np.median(levels) < _DARKEST,
         "it is saturated; lower the exposure": np.median(levels) > _BRIGHTEST,
         "it has no pattern and no shading; check the camera": np.ptp(levels) < 4,
-        "it has sharp detail but no dots; check that this is the sensor's camera, or give the "
-        "profile a `kind`": np.quantile(detail, 0.75) > _SMOOTH,
     }
     if fault := next((text for text, found in faults.items() if found), None):
-        raise BadReferenceError(f"the reference shows no gel that Neo can read: {fault}")
+        raise BadReferenceError(f"{_NO_GEL}: {fault}")

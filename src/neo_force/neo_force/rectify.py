@@ -5,9 +5,12 @@ from typing import cast
 import cv2
 import numpy as np
 
+from neo_core.errors import NeoError
 from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
 from neo_force.field import Mask, lattice, pixel_scaling
+
+_LEAST_INSIDE = 0.01
 
 
 class Rectifier:
@@ -32,6 +35,11 @@ class Rectifier:
             cv2.fillPoly(inside, [np.rint(profile.mask).astype(np.int32)], 255)
         # The pixels of the view that the camera sees, and that the profile's mask holds.
         self.inside: Mask = self(inside) > 250
+        if profile and self.inside.mean() < _LEAST_INSIDE:
+            raise NeoError(
+                f"profile '{profile.name}' leaves almost nothing of the image in view; "
+                "check its homography, rectified_px and mask"
+            )
 
     def __call__(self, image: Pixels) -> Pixels:
         small = cv2.resize(image, self._shrunk, interpolation=cv2.INTER_AREA)

@@ -7,7 +7,7 @@ import numpy as np
 from neo_core.images import to_gray
 from neo_core.pixels import Pixels
 from neo_core.sensor import SensorProfile
-from neo_force.converter import LOADED_REFERENCE, BadReferenceError
+from neo_force.converter import LOADED_REFERENCE, BadReferenceError, LoadedReferenceError
 from neo_force.elastic import ElasticConverter
 from neo_force.field import pixel_grid
 from neo_force.kinds import default_converter
@@ -104,7 +104,7 @@ def check_reference(profile: SensorProfile, image: Pixels) -> None:
             "clear the gel and check that this is its profile, or calibrate again"
         )
     if change.is_loaded:
-        raise BadReferenceError(
+        raise LoadedReferenceError(
             f"the reference shows a load, against that of profile '{profile.name}'; take one with "
             "nothing on the gel, or calibrate again if the gel has changed"
         )

@@ -13,7 +13,9 @@ from neo_force.calibration.regression import STIFFNESS_PA, fit_response
 from neo_force.calibration.result import Calibration
 from neo_force.calibration.session import Session
 from neo_force.calibration.start import uses_own_networks
+from neo_force.converter import BadReferenceError
 from neo_force.gel.simulator import to_jpeg
+from neo_force.reference import check_reference
 from neo_force.response import net_force_n
 
 # Physics carries over to shapes that no press had. So the elastic model is kept if its typical
@@ -98,5 +100,13 @@ def _by_elasticity(
 
 
 def _profile(session: Session, base: SensorProfile, **model: object) -> SensorProfile:
-    reference_bgr = session.clips[0].reference()[..., ::-1]
-    return base.model_copy(update=model).with_reference(to_jpeg(reference_bgr))
+    profile = base.model_copy(update=model)
+    first, *others = (clip.reference() for clip in session.clips)
+    checking = profile.with_reference(to_jpeg(first[..., ::-1]))
+    try:
+        for reference in others:
+            check_reference(checking, reference)
+    except BadReferenceError:
+        # No one image stands for all the clips, and the wrong one would read as a load.
+        return profile.model_copy(update={"reference_jpeg": None})
+    return checking

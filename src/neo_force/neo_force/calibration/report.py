@@ -23,6 +23,11 @@ def findings(result: Calibration) -> Iterator[str]:
     yield from _errors(figures)
     if note := _SHEAR[result.shear]:
         yield note
+    if result.profile.reference_jpeg is None:
+        yield (
+            "The clips' unloaded images differ, as those of two gels would, so the profile holds "
+            "none. Calibrate each gel from its own clips, so that a loaded start can be seen."
+        )
     if any(session.delays):
         frames = ", ".join(f"{delay:g}" for delay in session.delays)
         yield f"The gauge trailed the images, so it was moved earlier by these frames: {frames}"

@@ -30,6 +30,10 @@ _SURE_LOGIT = 2.0
 _RELEASED_CELLS, _RELEASED_LOGIT = 12, 5.0
 # A real press may black out or saturate a little. Beyond this share of the pad, the camera did.
 _MAX_CLIPPED = 0.04
+# Logarithms of the change of light: in any colour, between the colours, and over half of the pad.
+_MAX_EXPOSURE, _MAX_BALANCE, _MAX_CHANGE = 1.2, 0.7, 0.32
+_STEADY_EXPOSURE = 0.05
+_GREY_LEVELS = 1.5
 
 
 class ShadedConverter(Converter):
@@ -42,9 +46,9 @@ class ShadedConverter(Converter):
         network = (profile and profile.converter) or Network(kind="neo", weights=SHIPPED_WEIGHTS)
         self.identifier = f"neo-shading-{_REVISION}-{weights_digest(network)[:12]}"
         self._run = Runtime(network.weights, features.CHANNELS, features.PX_PER_CELL)
-        self._grey = reference.ndim == 2
         self._rectify = Rectifier(profile, reference, features.PX_PER_CELL)
         working = self._working(reference)
+        self._colourfulness = _colourfulness(working)
         pad = find_pad(working, self._rectify.inside)
         self._features = features.Features(working, pad)
         self._well_lit = pad & ~_clipped(working, margin=10)
@@ -60,12 +64,15 @@ class ShadedConverter(Converter):
     def __call__(self, frame: Pixels) -> Reading:
         if frame.shape[1::-1] != self.image_px:
             return Reading.invalid(self.shape, OTHER_SIZE)
-        if frame.ndim == 2 and not self._grey:
-            return Reading.invalid(self.shape, "the frame is grey, but the reference is in colour")
-        gray = to_gray(frame)
-        working = self._working(gray if self._grey else frame)
-        if problem := self._seams(gray) or self._clipping(working):
+        gray, working = to_gray(frame), self._working(frame)
+        changes = np.log(self._features.gains(working))
+        exposure = np.median(changes, axis=0)
+        if problem := self._seams(gray) or self._fault(working, changes - exposure, exposure):
             return Reading.invalid(self.shape, problem)
+        if abs(exposure.mean()) > _STEADY_EXPOSURE:
+            # The network doubts faint shading once the camera has adjusted itself. A change of
+            # white balance deserves that, but one of brightness alone can be undone.
+            working = cast(Pixels, cv2.convertScaleAbs(working, alpha=np.exp(-exposure.mean())))
         depth, pressure, released = self._shape_of(working)
         if np.count_nonzero(released) >= _RELEASED_CELLS:
             return Reading.invalid(self.shape, LOADED_REFERENCE)
@@ -85,9 +92,19 @@ class ShadedConverter(Converter):
         small = self._rectify(image)
         return cast(Pixels, cv2.merge([small] * 3)) if small.ndim == 2 else small
 
-    def _clipping(self, working: Pixels) -> str:
+    def _fault(self, working: Pixels, changes: Floats, exposure: Floats) -> str:
+        """What no press does to an image. `changes` and `exposure` are logarithms."""
         clipped = np.count_nonzero(_clipped(working) & self._well_lit)
-        return CLIPPED if clipped > _MAX_CLIPPED * np.count_nonzero(self._well_lit) else ""
+        if clipped > _MAX_CLIPPED * np.count_nonzero(self._well_lit):
+            return CLIPPED
+        duller, brighter = sorted((self._colourfulness, _colourfulness(working)))
+        if duller < _GREY_LEVELS < brighter / 4:
+            return "of the frame and the reference, one is grey and one is in colour"
+        if abs(exposure).max() > _MAX_EXPOSURE or np.ptp(exposure) > _MAX_BALANCE:
+            return "the light has changed too much; check the sensor's lamps and its exposure"
+        if np.mean(abs(changes).max(1) > _MAX_CHANGE) > 0.5:
+            return "most of the frame is unlike the reference; check that both show the same gel"
+        return ""
 
     def _shape_of(self, working: Pixels) -> tuple[Floats, Floats, Mask]:
         """Depth in cells, pressure in newtons, and the cells that only the reference touched."""
@@ -112,6 +129,11 @@ class ShadedConverter(Converter):
             return sure
         count, labels = cv2.connectedComponents(likely.view(np.uint8))
         return np.take(np.bincount(labels[sure], minlength=count) > 0, np.asarray(labels, int))
+
+
+def _colourfulness(working: Pixels) -> float:
+    """The mean difference between a pixel's brightest and darkest colour, in levels."""
+    return float(np.ptp(working[::8, ::8], axis=2).mean())
 
 
 def _clipped(working: Pixels, margin: int = 0) -> Mask:

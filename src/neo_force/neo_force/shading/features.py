@@ -28,10 +28,14 @@ class Features:
         self._level = float(self._samples.mean())
         self._reference = np.log(_planes(reference) / self._level + _FLOOR)
 
+    def gains(self, frame: Pixels) -> Floats:
+        """(samples, 3): each colour over that of the reference, at places all over the pad."""
+        return self._sample(frame) / self._samples
+
     def __call__(self, frame: Pixels) -> Floats:
         """(CHANNELS, rows, cols), all zero outside the pad."""
         # Many of these cameras set their own exposure and white balance.
-        exposure = np.median(self._sample(frame) / self._samples, axis=0)
+        exposure = np.median(self.gains(frame), axis=0)
         light = _planes(frame)
         light /= (exposure * self._level)[:, None, None]
         light += _FLOOR
