@@ -86,6 +86,7 @@ class Observations:
             FORCE + key: lambda: reading().force,
             CONTACT + key: lambda: reading().contact,
             FORCE_VALID + key: lambda: np.array(reading().valid),
+            keys.SHEAR_MEASURED + key: lambda: np.array(True),
             keys.WRENCH + key: lambda: wrench(reading().force, nominal()).astype(np.float32),
         }
 
