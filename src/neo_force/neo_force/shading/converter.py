@@ -65,15 +65,15 @@ class ShadedConverter(Converter):
         if frame.shape[1::-1] != self.image_px:
             return Reading.invalid(self.shape, OTHER_SIZE)
         gray, working = to_gray(frame), self._working(frame)
-        changes = np.log(self._features.gains(working))
-        exposure = np.median(changes, axis=0)
-        if problem := self._seams(gray) or self._fault(working, changes - exposure, exposure):
+        exposure, changes = self._features.exposure(working)
+        if problem := self._seams(gray) or self._fault(working, np.log(changes), np.log(exposure)):
             return Reading.invalid(self.shape, problem)
-        if abs(exposure.mean()) > _STEADY_EXPOSURE:
+        if abs(brighter := float(np.log(exposure).mean())) > _STEADY_EXPOSURE:
             # The network doubts faint shading once the camera has adjusted itself. A change of
             # white balance deserves that, but one of brightness alone can be undone.
-            working = cast(Pixels, cv2.convertScaleAbs(working, alpha=np.exp(-exposure.mean())))
-        depth, pressure, released = self._shape_of(working)
+            working = cast(Pixels, cv2.convertScaleAbs(working, alpha=np.exp(-brighter)))
+            exposure, _ = self._features.exposure(working)
+        depth, pressure, released = self._shape_of(self._features(working, exposure))
         if np.count_nonzero(released) >= _RELEASED_CELLS:
             return Reading.invalid(self.shape, LOADED_REFERENCE)
         force = np.zeros((*self.shape, 3), np.float32)
@@ -102,13 +102,12 @@ class ShadedConverter(Converter):
             return "of the frame and the reference, one is grey and one is in colour"
         if abs(exposure).max() > _MAX_EXPOSURE or np.ptp(exposure) > _MAX_BALANCE:
             return "the light has changed too much; check the sensor's lamps and its exposure"
-        if np.mean(abs(changes).max(1) > _MAX_CHANGE) > 0.5:
+        if np.mean(abs(changes).max(0) > _MAX_CHANGE) > 0.5:
             return "most of the frame is unlike the reference; check that both show the same gel"
         return ""
 
-    def _shape_of(self, working: Pixels) -> tuple[Floats, Floats, Mask]:
+    def _shape_of(self, planes: Floats) -> tuple[Floats, Floats, Mask]:
         """Depth in cells, pressure in newtons, and the cells that only the reference touched."""
-        planes = self._features(working)
         nothing = np.zeros(self.shape, np.float32)
         if not features.shows_change(planes):
             return nothing, nothing, nothing > 0
@@ -133,7 +132,7 @@ class ShadedConverter(Converter):
 
 def _colourfulness(working: Pixels) -> float:
     """The mean difference between a pixel's brightest and darkest colour, in levels."""
-    return float(np.ptp(working[::8, ::8], axis=2).mean())
+    return float(np.ptp(cv2.split(working[::8, ::8]), axis=0).mean())
 
 
 def _clipped(working: Pixels, margin: int = 0) -> Mask:

@@ -23,19 +23,25 @@ class Features:
     """For RGB working images of the gel whose unloaded image is given."""
 
     def __init__(self, reference: Pixels, pad: Mask) -> None:
-        self._pad, self._sampled_pad = pad.astype(np.float32), pad[_SAMPLED]
+        self._pad = pad.astype(np.float32)
+        self._sampled = np.arange(pad.size).reshape(pad.shape)[_SAMPLED][pad[_SAMPLED]]
         self._samples = self._sample(reference)
         self._level = float(self._samples.mean())
         self._reference = np.log(_planes(reference) / self._level + _FLOOR)
 
-    def gains(self, frame: Pixels) -> Floats:
-        """(samples, 3): each colour over that of the reference, at places all over the pad."""
-        return self._sample(frame) / self._samples
+    def exposure(self, frame: Pixels) -> tuple[Floats, Floats]:
+        """Each colour's gain over the reference, and (3, samples) of what is left over the pad.
 
-    def __call__(self, frame: Pixels) -> Floats:
+        Many of these cameras set their own exposure and white balance.
+        """
+        gains = np.ascontiguousarray((self._sample(frame) / self._samples).T)
+        exposure = np.median(gains, axis=1)
+        return exposure, gains / exposure[:, None]
+
+    def __call__(self, frame: Pixels, exposure: Floats | None = None) -> Floats:
         """(CHANNELS, rows, cols), all zero outside the pad."""
-        # Many of these cameras set their own exposure and white balance.
-        exposure = np.median(self.gains(frame), axis=0)
+        if exposure is None:
+            exposure, _ = self.exposure(frame)
         light = _planes(frame)
         light /= (exposure * self._level)[:, None, None]
         light += _FLOOR
@@ -49,7 +55,7 @@ class Features:
         return out
 
     def _sample(self, image: Pixels) -> Floats:
-        return image[_SAMPLED][self._sampled_pad].astype(np.float32) + 1
+        return image.reshape(-1, 3).take(self._sampled, 0).astype(np.float32) + 1
 
 
 def shows_change(features: Floats) -> bool:
