@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import sys
 import termios
 import time
@@ -57,8 +58,16 @@ def terminal_keys(instead: str = "run it in one") -> Iterator[Keys]:
     descriptor = sys.stdin.fileno()
     settings = termios.tcgetattr(descriptor)
     tty.setcbreak(descriptor)
+
+    def resume(*_: object) -> None:
+        """After Ctrl-Z, the shell hands the terminal back in line mode."""
+        with suppress(termios.error):
+            tty.setcbreak(descriptor, termios.TCSANOW)
+
+    handler = signal.signal(signal.SIGCONT, resume)
     try:
         yield Keys(descriptor)
     finally:
+        signal.signal(signal.SIGCONT, handler)
         with suppress(termios.error):  # The terminal was closed.
             termios.tcsetattr(descriptor, termios.TCSAFLUSH, settings)

@@ -12,10 +12,10 @@ class Latest(Generic[T]):
     def __init__(self) -> None:
         # However old.
         self.last: T | None = None
-        self._heard_s = -inf
+        self.heard_s = -inf
 
     def put(self, value: T) -> None:
-        self.last, self._heard_s = value, time.monotonic()
+        self.last, self.heard_s = value, time.monotonic()
 
     def fresh(self) -> T | None:
-        return self.last if time.monotonic() - self._heard_s < STALE_S else None
+        return self.last if time.monotonic() - self.heard_s < STALE_S else None

@@ -33,18 +33,21 @@ class Bindings:
         self._actions = {" ": "toggle", "\n": "toggle", **usual} | self._actions
 
     def action(self, key: str) -> str | None:
-        return self._actions.get(key)
+        """A button sends its action's name, so it works even if the action has no key."""
+        return key if key in OPTIONS else self._actions.get(key)
 
     @property
     def keys(self) -> list[str]:
         return list(self._actions)
 
+    def named(self, action: str) -> str:
+        """Return the action's keys in words."""
+        keys = [key for key, does in self._actions.items() if does == action]
+        return ", ".join({" ": "space", "\n": "Enter"}.get(key, key) for key in keys)
+
     @property
     def help(self) -> str:
-        def named(action: str) -> str:
-            keys = [key for key, does in self._actions.items() if does == action]
-            return ", ".join({" ": "space", "\n": "Enter"}.get(key, key) for key in keys)
-
+        named = self.named
         rest = [f"{named(it)}: {_WORDS.get(it, it)}" for it in list(OPTIONS)[1:] if named(it)]
         first = [f"{named('toggle')}: start and stop", *rest[:2]]
         return "\n".join("   ".join(line) for line in (first, [*rest[2:], f"{QUIT}: quit"]))

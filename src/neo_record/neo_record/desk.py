@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from neo_record.sounds import Sound
-from neo_record.status import FinishedTake, Status
+from neo_record.status import NO_REPORT, FinishedTake, Status
 from neo_record.tally import Line, Tally
 from neo_record.verdict import Ruling, in_words
 
@@ -33,10 +33,12 @@ class Desk:
         self.overtaken: Line | None = None
         # An earlier take that a later one has shown in another light.
         self.revised = ""
+        # The take that was open when the recorder went away. It stands in place of the last one.
+        self.interrupted = ""
 
     @property
     def last(self) -> Line | None:
-        if self._last is None:
+        if self._last is None or self.interrupted:
             return None
         name = self._last.folder.name
         known = self.tally.lines.get(name)
@@ -45,10 +47,16 @@ class Desk:
     def see(self, status: Status | None, complaints: Mapping[str, str]) -> None:
         self._sound_troubles(status, complaints)
         if status is None:
+            self.interrupted = self._open or self.interrupted
             return
         if status.last and status.last != self._last:
             self._finished(status.last)
         opened = status.open.name if status.open else ""
+        if opened and opened == self.interrupted:
+            self.interrupted = ""
+        # A recorder that knows of no take has been started again.
+        elif self._open not in ("", opened) and status.last is None:
+            self.interrupted = self._open
         if opened and opened != self._open:
             self.revised = ""
             self._play("start")
@@ -63,6 +71,7 @@ class Desk:
             before = self.tally.lines.get(self._last.folder.name) if self._last else None
             self.overtaken = before if before and before.is_awaited else None
         line.take = self._last = take
+        self.interrupted = ""
         self._play("mark" if is_known else "fault" if take.report.interrupted else "stop")
         self._look(line.name)
 
@@ -99,6 +108,7 @@ class Desk:
         else:
             troubles = {name for name, stream in status.streams.items() if stream.silent}
             troubles |= {name for name in complaints if name.endswith("/gel")}
+            troubles |= {name for name, text in complaints.items() if text == NO_REPORT}
             if status.minutes_left is not None and status.minutes_left < _LAST_MINUTES:
                 troubles.add("disk")
             if status.is_disk_stalled:

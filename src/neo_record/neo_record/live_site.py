@@ -1,7 +1,8 @@
 """The live page over HTTP, and what it is told."""
 
+import time
 from base64 import b64encode
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,17 @@ from flask import Flask, Response, abort, jsonify, request, send_from_directory
 from neo_core.errors import NeoError
 from neo_core.images import Picture, PictureDecoder, is_whole_jpeg, to_rgb
 from neo_data.view.site import PAGE as VIEWER_PAGE
+from neo_record.bindings import OPTIONS, Bindings
+from neo_record.presses import Press
 from neo_record.screen import View
+from neo_record.status import FRESH_S, INTERRUPTED
 
 PAGE = Path(__file__).parent / "page"
 _SHARED = "style.css", "common.js", "fields.js"
 
 
 def app(
-    state: Callable[[], Any], keys: Collection[str], press: Callable[[str], None], prefix: str
+    state: Callable[[], Any], bindings: Bindings, send: Callable[[Press], None], prefix: str
 ) -> Flask:
     site = Flask(__name__, static_folder=PAGE, static_url_path=prefix)
 
@@ -28,17 +32,22 @@ def app(
 
     @site.get(f"{prefix}/data/state")
     def now() -> Response:
-        return jsonify(state() | {"keys": list(keys)})
+        controls = {"keys": bindings.keys, "buttons": {it: bindings.named(it) for it in OPTIONS}}
+        # By these the page tells how old the state is, and when a key was pressed, on our clock.
+        asked_s = time.monotonic()
+        return jsonify(state() | controls | {"asked_s": asked_s, "sent_s": time.monotonic()})
 
     # A pedal types into whichever window is in front.
     @site.post(f"{prefix}/data/key")
     def key() -> Response:
-        if not isinstance(pressed := request.get_json(), str) or pressed not in keys:
-            abort(400)
-        press(pressed)
+        match request.get_json():
+            case {"key": str(key), "at_s": float(at_s) | int(at_s)} if bindings.action(key):
+                send(Press(key, min(time.monotonic(), at_s)))
+            case _:
+                abort(400)
         return jsonify()
 
-    site.config["MAX_CONTENT_LENGTH"] = 64
+    site.config["MAX_CONTENT_LENGTH"] = 128
     site.json.sort_keys = False  # type: ignore[attr-defined]
     return site
 
@@ -61,7 +70,7 @@ def describe(view: View) -> dict[str, Any]:
         **{name: getattr(view, name) for name in ("disk", "is_disk_low", "refusal", "problems")},
         "good": view.count.good,
         "count": view.count.describe(view.goal),
-        "help": view.keys_help,
+        "stale_s": view.known_s + FRESH_S,
         "last": _last(view),
         "streams": {
             name: {"hz": it.rate_hz, "of": it.expected_hz, "problem": it.problem}
@@ -72,14 +81,15 @@ def describe(view: View) -> dict[str, Any]:
 
 
 def _last(view: View) -> dict[str, Any] | None:
+    if view.interrupted:
+        return {"facts": view.interrupted, "verdict": "interrupted", "reasons": [INTERRUPTED]}
     if not ((line := view.last) and (take := line.take)):
         return None
     ruling = None if take.discarded else line.current
     waiting = "judging" if view.is_judging else "faulty" if take.faults else "complete"
+    outcome = line.outcome or ("interrupted" if take.report.interrupted else "unmarked")
     return {
-        "name": line.name,
-        "seconds": take.report.duration_s,
-        "outcome": line.outcome,
+        "facts": f"{line.name}, {take.report.duration_s:.1f} s, {outcome}",
         "verdict": ruling.verdict if ruling else "discarded" if take.discarded else waiting,
         "reasons": line.reasons,
         "arms": ruling.arms if ruling else {},

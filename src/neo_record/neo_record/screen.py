@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from neo_core.touch import Touch, touch_table
-from neo_record.status import STALLED, Status
+from neo_record.status import INTERRUPTED, STALLED, Status
 from neo_record.tally import Count, Line
 
 _VERDICTS = {"keep": "black on green", "repair": "black on cyan", "reject": "white on red"}
@@ -28,6 +28,7 @@ class View:
     goal: int | None = None
     last: Line | None = None
     overtaken: Line | None = None
+    interrupted: str = ""
     is_judging: bool = False
     refusal: str = ""
     # What the rig's nodes say is wrong, by name, and what else is worth a line.
@@ -36,6 +37,8 @@ class View:
     fingers: dict[str, Touch] = field(default_factory=dict)
     keys_help: str = ""
     page: str = ""
+    # When all this was last known to be so, on the monotonic clock.
+    known_s: float = 0.0
 
     @property
     def state(self) -> str:
@@ -128,6 +131,11 @@ def _take(title: str, line: Line | None, is_judging: bool) -> list[Text]:
     return lines
 
 
+def _interrupted(name: str) -> list[Text]:
+    head = Text.assemble(f"last: {name}  ", (" INTERRUPTED ", f"bold {_VERDICTS['reject']}"))
+    return [head, Text(f"  {INTERRUPTED}", "red")] if name else []
+
+
 def _some(texts: list[str], most: int, style: str) -> list[Text]:
     shown = (
         texts if len(texts) <= most else [*texts[: most - 1], f"  and {len(texts) - most + 1} more"]
@@ -153,6 +161,7 @@ def draw(view: View) -> RenderableType:
         Text.assemble(f"task: {view.task}", (labels, "dim")),
         _counter(view),
         *_some([view.refusal] * bool(view.refusal), 1, "bold red"),
+        *_interrupted(view.interrupted),
         *_take("last", view.last, view.is_judging),
         *_take("before", view.overtaken, view.is_judging),
         *_some(view.problems, _MOST_PROBLEMS, "yellow"),

@@ -9,6 +9,10 @@ from neo_record.meters import StreamStatus
 STATUS_TOPIC = "/recorder/status"
 RIG_TOPIC = "/recorder/rig"
 STALLED = "the disk has stalled; the take waits in memory"
+NO_REPORT = "its node does not report; see the output of `neo up`"
+INTERRUPTED = "the recorder stopped answering during this take"
+# A console shows nothing older than this, and carries out no older key.
+FRESH_S = 2.0
 
 
 class FinishedTake(Schema):

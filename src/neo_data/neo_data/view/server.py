@@ -11,6 +11,7 @@ from flask import Flask, Response, abort, jsonify, request, send_file
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from neo_core.errors import NeoError
+from neo_data.view.address import network_address
 from neo_data.view.editing import Request
 from neo_data.view.site import PAGE, Site
 
@@ -30,7 +31,7 @@ def listen(app: Callable[[str], Flask], host: str, port: int) -> tuple[BaseWSGIS
         raise NeoError(f"cannot listen on {host}:{port} ({error}); try another --port") from None
     with listener:
         server = make_server(host, port, app(prefix), threaded=True, fd=listener.fileno())
-    name = socket.gethostname() if host == "0.0.0.0" else host
+    name = network_address() if host == "0.0.0.0" else host
     return server, f"http://{name}:{server.port}{prefix}/index.html"
 
 

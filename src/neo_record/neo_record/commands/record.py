@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 
-from neo_core.command import Outcome, add_network, ended_as_by_ctrl_c
+from neo_core.command import Outcome, add_network, ended_as_by_ctrl_c, stderr
 from neo_core.errors import NeoError
 from neo_core.keys import terminal_keys
 from neo_record.bindings import OPTIONS, Bindings
@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for action, (option, key) in OPTIONS.items():
         add(option, dest=action, metavar="KEY", help=f"{_KEYS[action]} (default: {key})")
     add("--mute", action="store_true", help="play no sounds")
+    add("--host", help="0.0.0.0 opens the live page to a tablet, by a QR code (default: loopback)")
     add("--port", type=int, default=0, help="of the live page (default: any free one)")
     add_network(parser)
 
@@ -62,8 +63,12 @@ def run(args: Namespace) -> Outcome:
         console = Console(client, judge, speaker, bindings, task, labels, args.goal)
         # Loaded while the judge starts.
         from neo_record.nodes.page import live_page
+        from neo_record.qr_code import qr_code
 
-        console.page = stack.enter_context(live_page(client.rig, console, bindings, args.port))
+        host = args.host or "127.0.0.1"
+        console.page = stack.enter_context(live_page(console, bindings, host, args.port))
+        if args.host:
+            stderr.print(qr_code(console.page))
         client.set_task(task)
         client.set_labels(labels)
         with ended_as_by_ctrl_c():

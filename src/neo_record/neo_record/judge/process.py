@@ -17,19 +17,33 @@ _NICENESS = 5
 
 class Judge:
     def __init__(self, directory: Path, rig: str, arms: Sequence[str]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, self._theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(self._theirs, directory, rig, arms))
-        self._asked, self.is_ready = 1, False
-        # Why there is no verdict, if that is so.
-        self.problem = ""
+        self._subject, self._arms = (directory, rig), arms
 
     def __enter__(self) -> Self:
-        self._process.start()
-        self._theirs.close()
+        self._start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def follow(self, directory: Path, rig: str) -> None:
+        """Start again if the takes now come from another rig, or go to another folder."""
+        if (directory, rig) != self._subject:
+            self._stop()
+            self._subject = directory, rig
+            self._start()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, *self._subject, self._arms))
+        self._asked, self.is_ready = 1, False
+        # Why there is no verdict, if that is so.
+        self.problem = ""
+        self._process.start()
+        theirs.close()
+
+    def _stop(self) -> None:
         self._process.kill()
         self._process.join()
         self._pipe.close()

@@ -1,8 +1,9 @@
 """The recorder as other programs see it. Nothing happens between calls to `spin`."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -23,6 +24,8 @@ from neo_record.status import RIG_TOPIC, STATUS_TOPIC, Status
 _COMMANDS = ("start", "stop", "discard", "restore", "success", "failure", "tare")
 # Stopping waits for the take to reach the disk.
 _ANSWER_TIMEOUT_S = 120.0
+# A node that runs has been found by then.
+_DISCOVERY_S = 5.0
 
 
 class Complaints:
@@ -30,11 +33,18 @@ class Complaints:
 
     def __init__(self, node: Node) -> None:
         self._heard: dict[str, tuple[float, str]] = {}
+        self._began_s = time.monotonic()
         node.create_subscription(DiagnosticArray, "/diagnostics", self._hear, 50)
 
-    def now(self) -> dict[str, str]:
-        since = time.monotonic() - STALE_S
+    def now(self, within_s: float = STALE_S) -> dict[str, str]:
+        since = time.monotonic() - within_s
         return {name: text for name, (at, text) in self._heard.items() if text and at > since}
+
+    def silent(self, names: Iterable[str], for_s: float, are_required: bool) -> list[str]:
+        """Return those that have stopped reporting, and required ones that never began."""
+        since = time.monotonic() - for_s
+        unheard = (self._began_s + _DISCOVERY_S if are_required else inf, "")
+        return [name for name in names if self._heard.get(name, unheard)[0] < since]
 
     def _hear(self, message: DiagnosticArray) -> None:
         for status in message.status:
@@ -62,6 +72,11 @@ class RecorderClient:
         """None while the recorder is not heard from."""
         return self._status.fresh()
 
+    @property
+    def heard_s(self) -> float:
+        """When the status came, on the monotonic clock."""
+        return self._status.heard_s
+
     def spin(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         return self._ros.spin(seconds, until)
 
@@ -78,6 +93,14 @@ class RecorderClient:
             raise NeoError("no recorder answers; start `neo up RIG` with the same ROS_DOMAIN_ID")
         if self._ros.node.count_publishers(STATUS_TOPIC) > 1:
             raise NeoError("two recorders answer; stop one, or give each rig its own ROS_DOMAIN_ID")
+
+    def answers_by(self, deadline_s: float) -> bool:
+        """Ask something harmless. A command would wait for a halted recorder, and then run late."""
+        client = self._clients["get_parameters"]
+        future = client.call_async(GetParameters.Request())
+        self.spin(deadline_s - time.monotonic(), future.done)
+        client.remove_pending_request(future)
+        return future.done() and time.monotonic() < deadline_s
 
     def task(self) -> str:
         answer = self._call("get_parameters", GetParameters.Request(names=["task"]))

@@ -46,18 +46,25 @@ def _contact_topic(finger: Stream) -> str:
 
 class _Feeds:
     def __init__(self, ros: Tool, rig: Rig) -> None:
-        self._ros, self._rig, self._lock = ros, rig, Lock()
+        self._ros, self._lock = ros, Lock()
+        self._subscriptions: dict[str, Any] = {}
+        self._heard: dict[str, tuple[float, Any]] = {}
+        self._asked_s = 0.0
+        self._follow(rig)
+
+    def _follow(self, rig: Rig) -> None:
+        self._unsubscribe()
+        self._rig = rig
         streams = [s for s in rig.streams() if s.kind != "joints" and "/command/" not in s.name]
         self._cameras = [stream for stream in streams if stream.is_image]
         self._fingers = [stream for stream in streams if stream.kind == "tactile"]
         self._topics = {stream.topic for stream in streams}
         self._topics |= {*map(_field_topic, self._fingers), *map(_contact_topic, self._fingers)}
-        self._subscriptions: dict[str, Any] = {}
-        self._heard: dict[str, tuple[float, Any]] = {}
-        self._asked_s = 0.0
 
-    def now(self) -> dict[str, Any]:
+    def now(self, rig: Rig) -> dict[str, Any]:
         with self._lock:
+            if rig is not self._rig:
+                self._follow(rig)
             self._asked_s = time.monotonic()
             for topic in self._topics - self._subscriptions.keys():
                 self._subscribe(topic)
@@ -72,10 +79,14 @@ class _Feeds:
     def rest_when_idle(self, done: Event) -> None:
         while not done.wait(1):
             with self._lock:
-                while self._subscriptions and time.monotonic() - self._asked_s > _IDLE_S:
-                    self._ros.node.destroy_subscription(self._subscriptions.popitem()[1])
+                if time.monotonic() - self._asked_s > _IDLE_S:
+                    self._unsubscribe()
         # The node is about to go, so a request that comes now gets no further.
         self._lock.acquire()
+
+    def _unsubscribe(self) -> None:
+        while self._subscriptions:
+            self._ros.node.destroy_subscription(self._subscriptions.popitem()[1])
 
     def _subscribe(self, topic: str) -> None:
         publishers = self._ros.node.get_publishers_info_by_topic(topic)
@@ -127,19 +138,19 @@ def _named(joints: Any) -> tuple[Any, Any]:
 
 
 @contextmanager
-def live_page(rig: Rig, console: Console, bindings: Bindings, port: int) -> Iterator[str]:
-    """Serves on loopback inside the block. Gives the page's address."""
+def live_page(console: Console, bindings: Bindings, host: str, port: int) -> Iterator[str]:
+    """Serves inside the block. Gives the page's address."""
     with tool("page") as ros:
-        feeds, done = _Feeds(ros, rig), Event()
+        feeds, done = _Feeds(ros, console.rig), Event()
 
         def state() -> dict[str, Any]:
             deadline_s = time.monotonic() + _YIELD_S
             while console.view.awaits_verdict and time.monotonic() < deadline_s:
                 time.sleep(_YIELD_S / 10)
-            return live_site.describe(console.view) | feeds.now()
+            return live_site.describe(console.view) | feeds.now(console.rig)
 
-        app = partial(live_site.app, state, bindings.keys, console.pressed.put)
-        server, address = listen(app, "127.0.0.1", port)
+        app = partial(live_site.app, state, bindings, console.presses.send)
+        server, address = listen(app, host, port)
         resting = Thread(target=feeds.rest_when_idle, args=(done,), daemon=True)
         resting.start()
         Thread(target=server.serve_forever, daemon=True).start()
