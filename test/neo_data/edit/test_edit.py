@@ -37,6 +37,25 @@ def test_a_delete_equals_never_having_converted_and_is_undone(root, five, takes,
     assert not any((root / ".neo/deleted").iterdir())
 
 
+@pytest.mark.parametrize("order", [(1, 2, 0), (1, 0, 2), (2, 1, 0), (0, 1, 2)])
+def test_episodes_restored_in_any_order_stand_as_they_stood(root, order):
+    for number in (1, 1, 0):
+        edit(root, "delete", number)
+    for count, seed in enumerate(order, 1):
+        edit(root, "restore", f"take_{seed}")
+        assert seeds(root) == sorted([*order[:count], 3, 4])
+
+
+def test_a_list_of_deleted_episodes_with_no_places_is_restored(root):
+    edit(root, "delete", 1, 3)
+    listed = json.loads((path := Layout(root).deleted).read_text())
+    for item in listed["episodes"]:
+        del item["place"]
+    path.write_text(json.dumps(listed))
+    edit(root, "restore", "all")
+    assert seeds(root) == [0, 1, 2, 3, 4]
+
+
 def test_a_deleted_episode_stays_away_until_it_is_restored(root, takes, tmp_path):
     edit(root, "delete", 1)
     copy = shutil.copytree(root, tmp_path / "copy", ignore=shutil.ignore_patterns(".neo"))
@@ -155,10 +174,13 @@ def test_annotations_follow_a_new_task(tmp_path):
     edit(root, "relabel", "all", "--task", "move it")
     assert Shelf(Layout(root).templates).get("move it").phases == TEMPLATE.phases
     assert [it.status for it in annotate(root).episodes] == ["current"] * 2
-    assert "1 lost" in edit(root, "relabel", 0, "--task", "something else")["notes"][0]
+    before = Dataset(root).episode(0).annotations
+    assert "1 kept" in edit(root, "relabel", 0, "--task", "something else")["notes"][0]
     first, second = Dataset(root).episodes
-    assert first.annotations == first.table["language_persistent"][0].as_py() == []
-    assert first.record["edits"][-1]["annotations"]["segments"]
+    assert first.annotations == [
+        it | {"text": "something else"} if it["text"] == "move it" else it for it in before
+    ]
+    assert first.table["language_persistent"][0].as_py()
     assert second.table["language_persistent"][0].as_py() == subtasks != []
 
     bare = write_dataset(tmp_path / "bare", [make_take(seed, job="place") for seed in range(3)])

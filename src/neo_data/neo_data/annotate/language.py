@@ -50,11 +50,8 @@ def write_columns(edit: Edit, catalog: Catalog) -> None:
         change.commit()
 
 
-def with_columns(table: pa.Table, emptied: bool = False) -> pa.Table:
-    """One episode's rows, with empty language columns where it has none or is to lose its own."""
-    if emptied and PERSISTENT in table.column_names:
-        empty = pa.array([[]] * len(table), pa.list_(_ROW))
-        table = table.set_column(table.column_names.index(PERSISTENT), PERSISTENT, empty)
+def with_columns(table: pa.Table) -> pa.Table:
+    """One episode's rows, with empty language columns where it has none."""
     return _with_subtasks(table.combine_chunks().to_batches()[0], {})
 
 

@@ -116,8 +116,7 @@ class Arrangement:
             replaced.add(staged.record(index))
         if entry.annotations is not None:
             replaced.add(staged.annotations(index))
-            if entry.annotations:
-                change.write_json(staged.annotations(index), entry.annotations)
+            change.write_json(staged.annotations(index), entry.annotations)
         stays = (entry.home, entry.index) == (self._layout, index)
         is_ours = entry.home in (self._layout, self._layout.bin(entry.digest))
         if is_ours and not stays:
@@ -142,7 +141,7 @@ class Arrangement:
         if keys := lerobot.language_features({"features": self._features}):
             for key in [key for key in keys if key in stored.column_names]:
                 table = table.append_column(key, stored[key])
-            table = language.with_columns(table, emptied=entry.annotations == {})
+            table = language.with_columns(table)
         self.change.write_table(self.change.staged.data(index), table)
         stats = {
             key: describe_steps(numbers[key][0], entry.length, step=int(key == "index"))

@@ -27,7 +27,7 @@ def delete(
     for entry in [entry for entry in reversed(old) if entry.digest in chosen]:
         plan.put_in_bin(entry)
         about = entry.index, entry.task, entry.length, _source_name(entry)
-        gone[entry.digest] = Deleted(entry.digest, *about, discarded, batch)
+        gone[entry.digest] = Deleted(entry.digest, *about, discarded, batch, entry.index)
     earlier = {digest: it for digest, it in writer.deleted.items() if digest not in gone}
     plan.change.write_json(plan.change.staged.deleted, listing(earlier | gone))
     plan.stage()
@@ -46,17 +46,21 @@ def is_in_bin(layout: Layout, digest: str) -> bool:
 
 
 def restore(writer: DatasetWriter, digests: Collection[str], by_recorder: bool = False) -> None:
-    """Each goes back under its old number, or if the recorder restored its take, to the end.
+    """Each goes back to its old place, or if the recorder restored its take, to the end.
 
     One whose files were purged only leaves the list, so that its bag can be converted again.
     """
     layout, old = writer.layout, entries_of(writer.layout)
-    new, present = list(old), set(writer.sources)
+    entries, order = {entry.digest: entry for entry in old}, _order_with_deleted(writer)
     for item in [it for it in reversed(writer.deleted.values()) if it.hash in digests]:
-        if is_in_bin(layout, item.hash) and item.hash not in present:
-            entry = _from_bin(writer, item, overrules=item.discarded and not by_recorder)
-            new.insert(len(new) if by_recorder else item.episode_index, entry)
-    left = listing({key: it for key, it in writer.deleted.items() if key not in digests})
+        if is_in_bin(layout, item.hash) and item.hash not in entries:
+            overrules = item.discarded and not by_recorder
+            entries[item.hash] = _from_bin(writer, item, overrules)
+            if by_recorder:
+                order.append(order.pop(order.index(item.hash)))
+    new = [entries[digest] for digest in order if digest in entries]
+    staying = {key: it for key, it in writer.deleted.items() if key not in digests}
+    left = listing(_placed(staying, [it for it in order if it in entries or it in staying]))
     if len(new) > len(old):
         plan = Arrangement(writer, old, new)
         plan.change.write_json(plan.change.staged.deleted, left)
@@ -70,6 +74,24 @@ def restore(writer: DatasetWriter, digests: Collection[str], by_recorder: bool =
         change.write_json(change.staged.deleted, left)
         change.commit()
         writer.reload()
+
+
+def _order_with_deleted(writer: DatasetWriter) -> list[str]:
+    """Return the order that the episodes would have if none had been deleted."""
+    order, present = list(writer.sources), set(writer.sources)
+    for item in reversed(writer.deleted.values()):
+        if item.hash not in present:
+            order.insert(item.place, item.hash)
+    return order
+
+
+def _placed(deleted: dict[str, Deleted], order: list[str]) -> dict[str, Deleted]:
+    """Give each the place that it would have had, had only these been deleted from `order`."""
+    order, placed = list(order), {}
+    for digest, item in deleted.items():
+        placed[digest] = replace(item, place=order.index(digest))
+        order.remove(digest)
+    return placed
 
 
 def _from_bin(writer: DatasetWriter, item: Deleted, overrules: bool) -> Entry:

@@ -20,7 +20,7 @@ class Entry:
     digest: str
     task: str
     length: int
-    # In place of its own. Empty annotations remove the ones that it has.
+    # In place of its own.
     record: Record | None = None
     annotations: Record | None = None
 

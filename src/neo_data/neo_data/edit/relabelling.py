@@ -75,28 +75,26 @@ def _retask(writer: DatasetWriter, records: Mapping[int, Record], task: str) -> 
     digests = {template.digest: renamed.digest} if template and renamed else {}
     new = list(old)
     for index, record in records.items():
-        keeps = is_renaming or tidy(old[index].task) == tidy(task)
-        new[index] = _retasked(replace(old[index], record=record), task, keeps, digests)
+        new[index] = _retasked(replace(old[index], record=record), task, digests)
     plan = Arrangement(writer, old, new)
     if template and renamed:
         plan.change.take(shelf.path(template.task), None)
         renamed.save(plan.change.staged.templates / shelf.path(task).name)
     plan.stage()
     plan.commit()
-    lost = sum(entry.annotations == {} for entry in new)
-    return [f"{lost} lost the old task's annotations; `neo annotate run` makes new"] * bool(lost)
+    moved = [n for n in records if not is_renaming and tidy(old[n].task) != tidy(task)]
+    kept = sum(new[index].annotations is not None for index in moved)
+    advice = "if the task is another, `neo annotate run` makes new ones"
+    return [f"{kept} kept the annotations of the old task; {advice}"] * bool(kept)
 
 
-def _retasked(entry: Entry, task: str, keeps: bool, digests: Mapping[str, str]) -> Entry:
-    """Annotations that were made for another task go into the record, unless someone wrote them."""
+def _retasked(entry: Entry, task: str, digests: Mapping[str, str]) -> Entry:
+    """Annotations stay, since a new text is most often a correction of the old one."""
     path, was = entry.home.annotations(entry.index), entry.task
     entry = replace(entry, task=task)
-    if not path.exists():
+    if not (path.exists() and (notes := read_json(path))):
         return entry
-    notes = read_json(path)
     is_edited = stored.is_edited(notes)
-    if not (keeps or is_edited):
-        return replace(entry, record=noted(entry.record or {}, annotations=notes), annotations={})
     for segment in notes.get("segments", []):
         if segment["level"] == "task" and tidy(segment["text"]) == tidy(was):
             segment["text"] = tidy(task)

@@ -20,6 +20,8 @@ class Deleted:
     discarded: bool
     # Those that were deleted together share it, and later ones have a greater one.
     batch: int
+    # Its number if all that were deleted after it are back, and none of those before it.
+    place: int
 
 
 def read_deleted(layout: Layout) -> dict[str, Deleted]:
@@ -30,7 +32,8 @@ def read_deleted(layout: Layout) -> dict[str, Deleted]:
     try:
         if content["format"] != 1:
             raise NeoError(f"{layout.deleted}: format {content['format']}; upgrade Neo")
-        listed = [Deleted(*(item[name] for name in names)) for item in content["episodes"]]
+        items = [{"place": item["episode_index"]} | item for item in content["episodes"]]
+        listed = [Deleted(*(item[name] for name in names)) for item in items]
         if all(item.hash.isalnum() for item in listed):  # It names a folder.
             return {item.hash: item for item in listed}
     except (AttributeError, KeyError, TypeError):
