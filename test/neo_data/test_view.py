@@ -154,6 +154,28 @@ def test_the_overview_counts_and_filters(page, served):
     expect(rows).to_have_count(1)
 
 
+def test_a_search_reads_findings_bags_and_labels_and_the_chart_counts_as_curate(page, served, root):
+    judged = neo("curate", root)[1]["episodes"]
+    page.goto(served)
+    for words in (judged[2]["findings"][0]["message"], "take_2", "take_2 objects=cup"):
+        page.get_by_label("Filter").fill(words)
+        expect(page.locator("tbody td:first-child")).to_have_text(["2"])
+    findings = judged[2]["findings"]
+    causes = {f"{it['check']}: {it['kind']}" for it in findings if it["effect"] == "reject"}
+    assert set(page.locator("#faults .bar span").all_inner_texts()) == causes
+
+
+def test_frames_are_reached_by_link_button_and_keyboard(page, served):
+    page.goto(f"{served}#episode=0/2&frame=3")
+    wait_for_rest(page, 3)
+    page.goto(f"{served}#episode=0/2&frame=50")
+    wait_for_rest(page, 50)
+    page.get_by_label("One frame on").click()
+    wait_for_rest(page, 51)
+    page.locator("#finding-list tr", has_text="left/wrist").last.locator("button").press("Enter")
+    expect(page.locator("output")).to_have_text(re.compile("frame (19|20)$"))
+
+
 @pytest.mark.parametrize("source", ["served", "saved"])
 def test_everything_follows_one_scrubber(page, source, request):
     page.goto(request.getfixturevalue(source) + "#episode=0/0&frame=7")
@@ -198,7 +220,7 @@ def test_it_plays_to_the_last_frame_and_marks_invalid_fields(page, served):
     expect(page.locator("#forces .key b")).to_have_text(["invalid"] * 2)
     page.keyboard.press(" ")
     assert_shown(page, 59)
-    expect(page.locator(".controls button")).to_have_text("Play")
+    expect(page.locator(".controls button").nth(1)).to_have_text("Play")
 
 
 def test_packed_hevc_shows_the_episodes_own_frames(page, root, tmp_path):
@@ -271,8 +293,10 @@ def test_a_dataset_with_no_episodes_says_so(page, root, tmp_path):
 
 def test_nothing_is_served_without_the_addresses_secret(served):
     with httpx.Client(trust_env=False, timeout=60) as client:
-        assert client.get(urljoin(served, "data/overview")).json()["datasets"][0]["name"] == "cups"
-        for path in ("/", "/data/overview", "..%2Fsite.py", "data/9/labels", "data/0/0/fields-9"):
+        (dataset,) = client.get(urljoin(served, "data/overview")).json()["datasets"]
+        assert dataset["name"] == "cups"
+        beyond = f"data/0/{dataset['keys'][0]}/fields-9"
+        for path in ("/", "/data/overview", "..%2Fsite.py", "data/9/labels", beyond):
             assert client.get(urljoin(served, path)).status_code == 404
 
 

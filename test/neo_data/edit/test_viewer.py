@@ -8,12 +8,15 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from neo_data import Dataset
+from neo_data.annotate.run import annotate
 from neo_data.reading.catalog import Catalog
 from neo_data.view.server import open_server
 from neo_data.view.site import Site
 from support.browser import CHROMIUM, chromium
 from support.converted import digests, neo
-from support.edited import records, seeds
+from support.edited import edit, records, seeds
+from support.motions import TEMPLATE, make_take, write_dataset
 
 expect.set_options(timeout=60_000)
 
@@ -28,10 +31,37 @@ def served(root, edits=True):
         server.shutdown()
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_an_episode_is_relabelled_deleted_and_restored(root):
-    with served(root) as address, chromium() as browser:
-        page = browser.new_page()
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("needs Chromium")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    page, crashes = browser.new_page(), []
+    page.on("pageerror", lambda error: crashes.append(error))
+    yield page
+    page.close()
+    assert crashes == []
+
+
+@pytest.fixture
+def annotated(tmp_path):
+    root = write_dataset(tmp_path / "root", [make_take(seed, job="place") for seed in range(2)])
+    annotate(root, [TEMPLATE])
+    return root
+
+
+def assert_open(page, seed):
+    expect(page.locator(".facts")).to_contain_text(f"take_{seed}")
+    expect(page.locator("body")).not_to_have_attribute("inert", "")
+
+
+def test_an_episode_is_relabelled_deleted_and_restored(root, page):
+    with served(root) as address:
         page.goto(f"{address}#episode=0/3")
         page.get_by_text("Edit", exact=True).click()
         page.get_by_label("task").fill("")
@@ -51,6 +81,86 @@ def test_an_episode_is_relabelled_deleted_and_restored(root):
         page.get_by_role("button", name="Restore").click()
         expect(page.locator("h1")).to_have_text("task 0")
     assert seeds(root) == [0, 1, 2, 3, 4]
+
+
+def test_a_row_opens_its_own_episode_after_a_delete_elsewhere(root, page):
+    with served(root) as address:
+        page.goto(address)
+        rows = page.locator("tbody tr")
+        expect(rows).to_have_count(5)
+        edit(root, "delete", 1)
+        for seed in (2, 4):
+            rows.nth(seed).click()
+            assert_open(page, seed)
+            expect(page.locator(".facts")).to_contain_text(f"episode {seed - 1} ")
+            expect(page.locator("video")).to_have_js_property("readyState", 4)
+            seconds = page.locator("video").evaluate("(video) => video.duration")
+            assert round(30 * seconds) == 6 + seed
+            assert page.locator("#errors").text_content() == ""
+            page.get_by_text("All episodes").click()
+        rows.nth(1).click()
+        expect(page.locator("#errors")).to_contain_text("has been deleted")
+
+
+def test_a_review_keeps_to_its_filter(root, page):
+    edit(root, "verdict", "all", "reject")
+    edit(root, "relabel", "0", "2", "3", "--outcome", "failure")
+    with served(root) as address:
+        page.goto(f"{address}#verdict=reject&outcome=failure")
+        expect(page.locator("tbody tr")).to_have_count(3)
+        page.locator("tbody tr").first.click()
+        page.get_by_text("Edit", exact=True).click()
+        page.get_by_role("button", name="Delete").dblclick()
+        assert_open(page, 2)
+        page.get_by_label("outcome").select_option("success")
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator(".facts")).to_contain_text("outcome: success")
+        expect(page.locator("header .badge")).to_have_text("reject")
+        expect(page.get_by_text("Next →")).to_be_visible()
+        assert_open(page, 2)
+        page.keyboard.press("k")
+        assert_open(page, 3)
+        page.keyboard.press("r")
+        expect(page.locator(".summary")).to_be_visible()
+    assert seeds(root) == [1, 2, 3, 4]
+    verdicts = [record["labels"]["verdict"] for record in records(root)]
+    assert verdicts == ["reject", "keep", "reject", "reject"]
+
+
+def test_unsaved_text_is_not_dropped_unasked(root, page):
+    with served(root) as address:
+        page.goto(f"{address}#episode=0/0")
+        page.get_by_text("Edit", exact=True).click()
+        page.get_by_label("scene").press_sequentially("park")
+        with page.expect_event("dialog") as asked:
+            page.get_by_text("Next →").evaluate("(link) => setTimeout(() => link.click())")
+        asked.value.dismiss()
+        expect(page.get_by_label("scene")).to_have_value("park")
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.get_by_text("Next →").click()
+        assert_open(page, 1)
+    assert records(root)[0]["labels"] == {"operator": "test"}
+
+
+def test_a_new_task_keeps_the_annotations_and_can_go_to_every_episode(annotated, page):
+    def stored():
+        episodes = Dataset(annotated).episodes
+        return [(episode.task, len(episode.annotations)) for episode in episodes]
+
+    before = (task, first), (_, second) = stored()
+    with served(annotated) as address:
+        page.goto(f"{address}#episode=0/0")
+        page.get_by_text("Edit", exact=True).click()
+        for is_everywhere in (False, True):
+            page.get_by_label("task").fill(f"{task}.")
+            page.get_by_label("Rename it in all 2 episodes").set_checked(is_everywhere)
+            page.get_by_role("button", name="Save").click()
+            expect(page.locator("h1")).to_have_text(f"{task}.")
+            expect(page.locator("#levels .track")).to_have_count(4)
+            assert stored() == [(f"{task}.", first), (task + "." * is_everywhere, second)]
+            page.get_by_role("button", name="Undo").click()
+            expect(page.locator("h1")).to_have_text(task)
+            assert stored() == before
 
 
 def test_only_the_page_itself_may_edit(root):

@@ -86,8 +86,7 @@ def _printable(text: str) -> str:
 def _totals(report: Report) -> Iterator[str]:
     causes: Counter[tuple[str, str]] = Counter()
     for episode in report.episodes:
-        grave = [it for it in episode.findings if it.effect == episode.verdict]
-        causes.update({(episode.verdict, f"{it.check}: {it.kind}") for it in grave})
+        causes.update((episode.verdict, cause) for cause in episode.causes)
     catalog = report.catalog
     kept = sum(stop - start for episode in report.episodes for start, stop in episode.kept)
     minutes = [rows / catalog.fps / 60 for rows in (kept, int(catalog.lengths.sum()))]

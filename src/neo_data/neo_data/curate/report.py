@@ -37,6 +37,12 @@ class Judgement:
         return cls(episode_index, verdict, findings, kept, summary.placements, summary.correction)
 
     @property
+    def causes(self) -> list[str]:
+        """The kinds of finding that give the verdict."""
+        grave = (it for it in self.findings if it.effect == self.verdict)
+        return list(dict.fromkeys(f"{it.check}: {it.kind}" for it in grave))
+
+    @property
     def mends_a_pose(self) -> bool:
         repaired = (it.stream for it in self.findings if it.effect == "repair")
         return any(stream and stream.endswith("/pose") for stream in repaired)

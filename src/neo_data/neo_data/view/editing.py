@@ -9,6 +9,7 @@ from neo_core.schema import Document
 from neo_data.edit import deleting
 from neo_data.edit.relabelling import relabel
 from neo_data.reading.catalog import Catalog
+from neo_data.view.snapshot import key_of
 from neo_data.writing import DatasetWriter
 from neo_data.writing.deleted import read_deleted
 
@@ -18,6 +19,8 @@ class Request(Document):
     # Not the episode's number, which may have changed since the page was shown.
     hash: str
     task: str | None = None
+    # The keys of other episodes that get the task too.
+    also: list[str] = []  # noqa: RUF012
     labels: dict[str, str] = {}  # noqa: RUF012
 
 
@@ -31,18 +34,19 @@ def offer(catalog: Catalog, is_allowed: bool) -> dict[str, Any]:
 
 
 def apply(root: Path, request: Request) -> dict[str, Any]:
-    """Returns the number of the episode to show next, if there is one, and notes."""
+    """Return the episode's key, and notes to pass on."""
     digest, notes = request.hash, list[str]()
     with DatasetWriter(root) as writer:
         if digest not in (writer.deleted if request.action == "restore" else writer.sources):
             raise NeoError("that episode was deleted or restored elsewhere; reload the page")
         if request.action == "delete":
-            (gone,) = deleting.delete(writer, [digest])
-            index = min(gone.episode_index, len(writer.sources) - 1)
-            return {"episode_index": index if index >= 0 else None, "notes": []}
-        if request.action == "restore":
+            deleting.delete(writer, [digest])
+        elif request.action == "restore":
             deleting.restore(writer, {digest})
         else:
-            notes = relabel(writer, [digest], request.task, request.labels)[1]
-    is_there = digest in writer.sources
-    return {"episode_index": writer.sources.index(digest) if is_there else None, "notes": notes}
+            keys = set(request.also)
+            chosen = [digest, *(other for other in writer.sources if key_of(other) in keys)]
+            if keys:
+                notes += relabel(writer, chosen, request.task, {})[1]
+            notes += relabel(writer, [digest], request.task, request.labels)[1]
+    return {"key": key_of(digest), "notes": notes}

@@ -60,6 +60,7 @@ def describe(episode: Episode) -> dict[str, Any]:
 
     return {
         "task": part(lambda: episode.task, f"Episode {episode.index}"),
+        "index": episode.index,
         "frames": len(episode),
         "fps": episode.catalog.fps,
         "source": part(lambda: Path(episode.record.get("source", {}).get("path", "")).name, ""),

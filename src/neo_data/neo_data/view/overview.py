@@ -6,52 +6,59 @@ from pathlib import Path
 from typing import Any
 
 from neo_core.errors import NeoError
-from neo_data.curate.findings import Finding
-from neo_data.curate.report import Report
+from neo_data.curate.report import Judgement, Report
 from neo_data.layout import read_json
-from neo_data.reading.catalog import Catalog
+from neo_data.view.snapshot import Snapshot
 
 LABELS = ("scene", "objects", "operator", "outcome")
 
 
-def overview(catalogs: Sequence[Catalog]) -> dict[str, Any]:
-    return {"datasets": [_dataset(catalog) for catalog in catalogs]}
+def overview(snapshots: Sequence[Snapshot]) -> dict[str, Any]:
+    return {"datasets": [_dataset(snapshot) for snapshot in snapshots]}
 
 
-def _dataset(catalog: Catalog) -> dict[str, Any]:
+def _dataset(snapshot: Snapshot) -> dict[str, Any]:
+    catalog = snapshot.catalog
     indices, tasks = catalog.indices.tolist(), catalog.episode_tasks()
     return {
         "name": catalog.root.name,
         "embodiment": str(catalog.info.get("robot_type") or "unknown"),
+        "keys": snapshot.keys,
         "indices": indices,
         "durations_s": (catalog.lengths / catalog.fps).round(2).tolist(),
         "tasks": ["; ".join(tasks[index]) for index in indices],
     }
 
 
-def labels(catalog: Catalog) -> list[dict[str, list[str]]]:
-    """For each episode, what the operator set. `objects` is a list that people separate freely."""
-    return [_labels(catalog.layout.record(index)) for index in catalog.indices.tolist()]
+def labels(snapshot: Snapshot) -> dict[str, dict[str, list[str]]]:
+    """By episode, the labels that have a chart, and under `labelled` all that a search reads."""
+    records = map(snapshot.catalog.layout.record, snapshot.catalog.indices.tolist())
+    return dict(zip(snapshot.keys, map(_labels, records), strict=True))
 
 
-def _labels(record: Path) -> dict[str, list[str]]:
+def _labels(path: Path) -> dict[str, list[str]]:
     try:
-        found = read_json(record)["labels"]
-        return {key: _values(key, found[key]) for key in LABELS if found.get(key)}
-    except (NeoError, OSError, AttributeError, KeyError, TypeError):
+        record = read_json(path)
+        found = record.get("labels") or {}
+        texts = [f"{key}={value}" for key, value in found.items()]
+        texts.append(Path(record.get("source", {}).get("path", "")).name)
+        return {key: _values(key, found.get(key) or "") for key in LABELS} | {"labelled": texts}
+    except (NeoError, OSError, AttributeError, TypeError):
         return {}  # Another maker's episode has no record, and curation names a damaged one.
 
 
 def _values(key: str, value: object) -> list[str]:
+    """`objects` is a list that people separate freely."""
     parts = re.split("[,;]", str(value)) if key == "objects" else [str(value)]
     return [part.strip() for part in parts if part.strip()]
 
 
-def verdicts(catalog: Catalog, report: Report) -> list[dict[str, Any]]:
-    """Each verdict, with the kinds of finding behind it. Notes are behind none."""
-    judgements = map(report.episode, catalog.indices.tolist())
-    return [{"verdict": each.verdict, "faults": _faults(each.findings)} for each in judgements]
+def verdicts(snapshot: Snapshot, report: Report) -> dict[str, dict[str, Any]]:
+    """By episode: its verdict, the kinds of finding that give it, and every finding's words."""
+    judgements = map(report.episode, snapshot.catalog.indices.tolist())
+    return dict(zip(snapshot.keys, map(_verdict, judgements), strict=True))
 
 
-def _faults(findings: list[Finding]) -> list[str]:
-    return list(dict.fromkeys(f"{it.check}: {it.kind}" for it in findings if it.effect != "note"))
+def _verdict(judgement: Judgement) -> dict[str, Any]:
+    found = (f"{it.check}: {it.kind} {it.stream or ''} {it.message}" for it in judgement.findings)
+    return {"verdict": judgement.verdict, "faults": judgement.causes, "found": [*found]}

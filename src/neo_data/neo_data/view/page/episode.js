@@ -34,15 +34,24 @@ async function episodePage(id) {
     fill("findings", findingTracks(about, judgement.findings));
   }, complain);
 
-  const refresh = () => steps.replaceChildren(...neighbours(id));
-  refresh();
+  const edits = editor(id, about);
+  function press(event) {
+    if (event.target.closest("input, select")) return;
+    edits?.press(event);
+    controls.press(event);
+  }
   player.seek(+state().frame);
-  document.title = `Episode ${id.split("/")[1]} · Neo`;
-  const element = div("", el("header", {}, el("h1", {}, about.task), verdict, steps), facts(id, about),
-    editor(id, about),
+  document.title = `Episode ${about.index} · Neo`;
+  const element = div("", el("header", {}, el("h1", {}, about.task), verdict, edits?.verdicts, steps),
+    facts(id, about), edits?.card,
     mediaGrid(about, videos.map((video) => div("screen", video, player.stills.get(video))), fields.elements),
     el("section", { className: "card" }, controls.element, scrubber.element), findings);
-  return { element, refresh, press: controls.press, close: () => player.close() };
+  return {
+    element, press, isUnsaved: edits?.isUnsaved,
+    refresh: () => steps.replaceChildren(...neighbours(id)),
+    followAddress: () => "frame" in state() && player.seek(+state().frame),
+    close: () => player.close(),
+  };
 }
 
 function videoOf(path, name) {
@@ -63,22 +72,24 @@ function mediaGrid({ cameras, fingers }, screens, fields) {
   return div("media", figures, [...rest.values()]);
 }
 
-function facts(id, { frames, fps, labels, source }) {
-  const [number, index] = id.split("/");
+function facts(id, { index, frames, fps, labels, source }) {
+  const { number } = episodeOf(id);
   const parts = [`${datasets[number].name}, episode ${index}`, `${count(frames)} frames`, duration(frames / fps),
     ...Object.entries(labels).map(([key, value]) => `${key}: ${value}`), source];
   return el("p", { className: "facts" }, parts.filter(Boolean).join(" · "));
 }
 
 function neighbours(id) {
-  const chosen = selection(), at = chosen.findIndex((episode) => episode.id === id);
+  const { previous, next } = around(id);
   const link = (text, episode) => el("a", { href: address({ episode, frame: null }) }, text);
-  return [at > 0 && link("← Previous", chosen[at - 1].id), link("All episodes", null),
-    at >= 0 && chosen[at + 1] && link("Next →", chosen[at + 1].id)].filter(Boolean);
+  return [previous && link("← Previous", previous), link("All episodes", null), next && link("Next →", next)]
+    .filter(Boolean);
 }
 
 function controlsOf(player) {
   const button = el("button", { onclick: () => player.play() });
+  const [back, forth] = [[-1, "‹", "One frame back"], [1, "›", "One frame on"]].map(([step, text, ariaLabel]) =>
+    el("button", { ariaLabel, onclick: () => player.seek(player.frame + step) }, text));
   const clock = el("output");
   const speeds = el("select", {
     ariaLabel: "Speed",
@@ -97,13 +108,14 @@ function controlsOf(player) {
   }
   function press(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (event.altKey || event.target === speeds || event.target.closest("#editor") || (!step && event.key !== " ")) return;
+    if (event.altKey || event.target.closest("#editor") || (!step && event.key !== " ")) return;
     event.preventDefault();
-    document.activeElement.blur();
+    // Space would also press the button that has the focus.
+    if (!step) document.activeElement.blur();
     step ? player.seek(player.frame + step * (event.shiftKey ? player.fps : 1)) : player.play();
   }
   const help = el("small", {}, "Space plays; ← and → step a frame, with Shift a second");
-  return { element: div("controls", button, speeds, clock, help), show, press };
+  return { element: div("controls", back, button, forth, speeds, clock, help), show, press };
 }
 
 function scrubberOf({ frames, fps }) {
@@ -157,7 +169,7 @@ function findingTracks({ frames, fps }, findings) {
 function findingList(findings, seek) {
   const row = ({ effect, check, stream, start_s, end_s, message }) => el("tr",
     { onclick: () => seek(start_s) },
-    [badge(effect), check, stream ?? "", `${start_s.toFixed(2)} to ${end_s.toFixed(2)} s`, message]
+    [badge(effect), check, stream ?? "", el("button", {}, `${start_s.toFixed(2)} to ${end_s.toFixed(2)} s`), message]
       .map((cell) => el("td", {}, cell)));
   return el("section", { className: "card", id: "finding-list" }, el("h2", {}, "Findings"),
     findings.length ? el("table", {}, el("tbody", {}, findings.map(row))) : "None.");

@@ -18,12 +18,14 @@ let episodes = [];
 
 const valuesOf = (episode, facet) => [episode[facet] ?? []].flat();
 
-// Labels and verdicts take longer than the list, and are added to it as they come.
+// Labels and verdicts take longer than the list, and are added to it as they come. Until then the
+// earlier ones stand, so that a filter holds through an edit.
 async function loadEpisodes(changed) {
   ({ datasets } = await load("overview"));
-  const groups = datasets.map(({ name, embodiment, indices, durations_s, tasks }, number) =>
-    indices.map((index, i) => ({
-      id: `${number}/${index}`, number, index, embodiment,
+  const earlier = new Map(episodes.map((episode) => [episode.id, episode]));
+  const groups = datasets.map(({ name, embodiment, keys, indices, durations_s, tasks }, number) =>
+    keys.map((key, i) => ({
+      ...earlier.get(`${number}/${key}`), id: `${number}/${key}`, number, key, index: indices[i], embodiment,
       dataset: name, seconds: durations_s[i], task: tasks[i],
     })));
   episodes = groups.flat();
@@ -34,26 +36,38 @@ async function loadEpisodes(changed) {
 }
 
 async function complete(groups, part, changed) {
+  const listed = episodes;
   for (const [number, group] of groups.entries()) {
-    await load(`${number}/${part}`)
-      .then((rows) => rows.forEach((row, i) => Object.assign(group[i], row)))
+    await load(`${number}/${part}`, () => listed === episodes)
+      .then((rows) => group.forEach((episode) => Object.assign(episode, rows[episode.key])))
       .catch((error) => showError(error, "lasting"));
     changed();
   }
 }
 
-function selection() {
+// An address names an episode by its key, which no edit changes. One may also type its number.
+const episodeOf = (id) => episodes.find((episode) => episode.id === id)
+  ?? episodes.find(({ number, index }) => `${number}/${index}` === id);
+
+// The episode may have left the filter, as by a verdict, and still has its place in the order.
+function around(id) {
+  const chosen = selection(id), at = chosen.findIndex((episode) => episode.id === id);
+  return at < 0 ? {} : { previous: chosen[at - 1]?.id, next: chosen[at + 1]?.id };
+}
+
+function selection(alsoId) {
   const { q = "", sort = "episode", down, from, to, ...chosen } = state();
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
   const facets = Object.keys(FACETS).filter((facet) => facet in chosen);
   const says = (episode) => {
-    const text = Object.keys(FACETS).map((facet) => episode[facet] ?? "").join(" ").toLowerCase();
+    const text = [...Object.keys(FACETS), "labelled", "found"].map((facet) => episode[facet] ?? "").join(" ").toLowerCase();
     return words.every((word) => text.includes(word) || word === `${episode.index}`);
   };
   const order = Object.hasOwn(ORDERS, sort) ? ORDERS[sort] : ORDERS.episode;
+  const fits = (episode) => facets.every((facet) => valuesOf(episode, facet).includes(chosen[facet]))
+    && (from == null || (episode.seconds >= +from && episode.seconds < +to))
+    && (!words.length || says(episode));
   return episodes
-    .filter((episode) => facets.every((facet) => valuesOf(episode, facet).includes(chosen[facet])))
-    .filter((episode) => from == null || (episode.seconds >= +from && episode.seconds < +to))
-    .filter((episode) => !words.length || says(episode))
+    .filter((episode) => episode.id === alsoId || fits(episode))
     .sort((a, b) => (down ? order(b, a) : order(a, b)));
 }

@@ -9,7 +9,7 @@ const filtered = (changes) => address({ ...changes, page: null });
 function overviewPage() {
   const body = div("");
   const search = el("input", {
-    type: "search", placeholder: "Filter by task, label, finding or episode number",
+    type: "search", placeholder: "Filter by task, label, finding, bag or episode number",
     ariaLabel: "Filter",
     oninput: () => {
       history.replaceState(null, "", filtered({ q: search.value || null }));
