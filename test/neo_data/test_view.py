@@ -7,6 +7,7 @@ import shutil
 import signal
 import threading
 import time
+from functools import partial
 from itertools import pairwise
 from urllib.parse import urljoin
 
@@ -15,13 +16,15 @@ import httpx
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.spatial.transform import Rotation
 
+from neo_data import Dataset
 from neo_data.fields import FieldWriter, pack
 from neo_data.layout import Layout, json_bytes, manifest
 from neo_data.reading.catalog import Catalog
 from neo_data.view import site
 from neo_data.view.server import open_server
-from support.bags import Recording, frame_number, true_width
+from support.bags import Recording, frame_number, pose_stamped, true_pose, true_width
 from support.browser import CHROMIUM, chromium, viewing
 from support.converted import LEFT_FINGER, digests, neo
 from support.foreign import open_neo_data
@@ -200,6 +203,59 @@ def test_everything_follows_one_scrubber(page, source, request):
     assert page.locator("#errors").text_content() == ""
 
 
+def test_a_field_is_drawn_over_its_image_on_request(page, served):
+    page.goto(f"{served}#episode=0/0&frame=51")
+    assert_shown(page, 51)
+    expect(page.locator(".field")).not_to_contain_class("waiting")
+    screen = page.locator(".pair .screen")
+    plain, field = (pixels(it).astype(float) for it in (screen, page.locator(".field")))
+    page.get_by_label("Draw fields").check()
+    mixed = 0.45 * plain + 0.55 * cv2.resize(field, plain.shape[1::-1])
+    assert np.abs(pixels(screen) - mixed).mean() < 4 < np.abs(plain - mixed).mean()
+
+
+def test_a_pose_jump_is_on_the_screen_at_its_finding(page, tmp_path):
+    recording = Recording(seconds=3)
+    for sent in recording["left/pose"]:
+        pose = true_pose(time_s := (sent.stamp_ns - recording.start_ns) / 1e9)
+        pose[2, 3] += 0.2 * (time_s > 1.51)
+        sent.make = partial(pose_stamped, pose)
+    recording.write(tmp_path / "take")
+    assert neo("convert", tmp_path / "take", "--out", tmp_path / "jump", "--no-force")[0] == 0
+    page.set_viewport_size({"width": 1366, "height": 400})
+    with viewing(tmp_path / "jump") as address:
+        page.goto(f"{address}#episode=0/0")
+        position, rotation, step = (page.locator("#signals .track").nth(n) for n in range(3))
+        expect(position).to_contain_text("left position")
+        page.locator("#finding-list tr", has_text="jumps by").click()
+        expect(position).to_contain_class("evidence")
+        expect(position).to_be_in_viewport(ratio=1)
+        page.goto(f"{address}#episode=0/0&frame=46")
+        wait_for_rest(page, 46)
+        start, now = true_pose([0, 46 / 30])
+        turn = Rotation.from_matrix(now[:3, :3] @ start[:3, :3].T).as_rotvec(degrees=True)
+        shift_mm = 1e3 * (now - start)[:3, 3] + [0, 0, 200]
+        shown = [
+            [*map(float, it.locator("b").all_inner_texts())] for it in (position, rotation, step)
+        ]
+        assert shown[:2] == [pytest.approx(shift_mm, abs=0.2), pytest.approx(turn, abs=0.2)]
+        assert shown[2][0] == pytest.approx(203, abs=2)
+        space = page.locator(".space")
+        before = pixels(space)
+        space.drag_to(space, target_position={"x": 20, "y": 20})
+        assert (pixels(space) != before).any()
+
+
+def test_no_label_is_cut_off_on_a_tablet(page, served, tmp_path):
+    page.set_viewport_size({"width": 768, "height": 1024})
+    page.goto(f"{served}#episode=0/2")
+    expect(page.locator("#signals .track")).to_have_count(3)
+    expect(page.locator("#finding-list")).to_be_visible()
+    page.screenshot(path=tmp_path / "tablet.png", full_page=True)
+    cut = "(all) => all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.innerText)"
+    assert page.locator("html, figcaption, figcaption span, .key span").evaluate_all(cut) == []
+
+
 def test_steps_taken_while_the_browser_is_too_busy_to_draw_still_show(browser, page, saved):
     page.goto(f"{saved}#episode=0/0&frame=7")
     assert_shown(page, 7)
@@ -233,6 +289,10 @@ def test_packed_hevc_shows_the_episodes_own_frames(page, root, tmp_path):
         assert_shown(page, 0, first=17 + 31 + 8)
         page.keyboard.press("Shift+ArrowRight")
         assert_shown(page, 25, first=17 + 31 + 8)
+        episode = Dataset(tmp_path / "many/ur").episode(3)
+        state, action = (episode[key][25, 0] for key in ("observation.state", "action"))
+        joint = page.locator("#signals .track", has_text="state").locator("b").first
+        expect(joint).to_have_text(f"{state:.3f} → {action:.3f}")
 
 
 def test_a_damaged_episode_is_named_and_the_rest_still_show(page, root, tmp_path):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from neo_core.errors import NeoError
 from neo_core.rig import HANDS
@@ -19,6 +18,7 @@ from neo_data.layout import FRESH, IMAGES, finger_of, stream_of
 from neo_data.reading.actions import POSE_SIZE
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys
+from neo_data.view.signals import plotted
 from neo_force.field import Floats
 from neo_force.scale import RAMP_RGB, Scale, levels
 
@@ -78,12 +78,13 @@ def describe(episode: Episode) -> dict[str, Any]:
 
 
 def _camera(episode: Episode, key: str) -> dict[str, Any]:
-    return {"name": key.removeprefix(IMAGES), "finger": finger_of(key)}
+    return {"name": key.removeprefix(IMAGES), "finger": finger_of(key), "stream": stream_of(key)}
 
 
-def _scale(episode: Episode, finger: str) -> tuple[Scale, tuple[int, int]]:
+def _sensor(episode: Episode, finger: str) -> tuple[SensorProfile | None, tuple[int, int]]:
+    """Return the profile that the finger's fields were made with, and their shape."""
     file = FieldFile(episode.catalog.layout.force(finger, episode.index))
-    return Scale.of(_profile(episode, finger, file.about), file.shape), file.shape
+    return _profile(episode, finger, file.about), file.shape
 
 
 def _profile(episode: Episode, finger: str, about: dict[str, Any]) -> SensorProfile | None:
@@ -96,10 +97,12 @@ def _profile(episode: Episode, finger: str, about: dict[str, Any]) -> SensorProf
 
 
 def _finger(episode: Episode, finger: str) -> dict[str, Any]:
-    scale, shape = _scale(episode, finger)
+    profile, shape = _sensor(episode, finger)
     unit, shear = episode.catalog.force_units[finger], episode.catalog.force_measures[finger].shear
     about = {"name": finger, "unit": unit, "shape": shape, "measures_shear": shear}
-    return about | {"legend": legend(scale, shear)}
+    # The field of a rectified view does not lie where the camera's image shows the contact.
+    about["fits_image"] = not (profile and profile.homography)
+    return about | {"legend": legend(Scale.of(profile, shape), shear)}
 
 
 def legend(scale: Scale, measures_shear: bool) -> str:
@@ -113,11 +116,12 @@ def _grippers(episode: Episode) -> list[dict[str, Any]]:
         measured, commanded = pose_keys(episode.catalog)
     except NeoError:  # Another maker's dataset, in which we cannot tell the gripper's column.
         return []
-    keys = {"": measured} | ({" command": commanded} if "eef" in commanded else {})
+    keys = {"values": measured} | ({"command": commanded} if "eef" in commanded else {})
+    columns = slice(POSE_SIZE - 1, None, POSE_SIZE)
+    widths_mm = {part: 1e3 * episode[key][:, columns].T for part, key in keys.items()}
     return [
-        {"name": hand + suffix, "values": _plotted(width_m * 1e3, 2), "dashed": bool(suffix)}
-        for suffix, key in keys.items()
-        for hand, width_m in zip(HANDS, episode[key][:, POSE_SIZE - 1 :: POSE_SIZE].T, strict=False)
+        {"name": hand} | {part: plotted(widths[number], 2) for part, widths in widths_mm.items()}
+        for number, hand in enumerate(HANDS[: len(widths_mm["values"])])
     ]
 
 
@@ -135,13 +139,8 @@ def net_forces(episode: Episode) -> list[dict[str, Any]]:
     for finger in episode.catalog.force_units:
         net = episode.net_force(finger)
         shear = np.hypot(net[:, 0], net[:, 1])
-        result.append({"pressure": _plotted(net[:, 2], 3), "shear": _plotted(shear, 3)})
+        result.append({"pressure": plotted(net[:, 2], 3), "shear": plotted(shear, 3)})
     return result
-
-
-def _plotted(values: NDArray[Any], decimals: int) -> list[float | None]:
-    rounded = values.astype(float).round(decimals)
-    return np.where(np.isfinite(rounded), rounded.astype(object), None).tolist()  # type: ignore[call-overload]
 
 
 def field_chunk(episode: Episode, chunk: int) -> list[list[dict[str, Any]]]:
@@ -149,7 +148,8 @@ def field_chunk(episode: Episode, chunk: int) -> list[list[dict[str, Any]]]:
     rows = range(chunk * CHUNK_FRAMES, min((chunk + 1) * CHUNK_FRAMES, len(episode)))
     result = []
     for finger in episode.catalog.force_units:
-        scale, fields = _scale(episode, finger)[0], episode.fields(finger, rows, with_depth=False)
+        scale = Scale.of(*_sensor(episode, finger))
+        fields = episode.fields(finger, rows, with_depth=False)
         frames = zip(fields.force, fields.valid, strict=True)
         result.append([drawn(f, scale) if valid else {"invalid": True} for f, valid in frames])
     return result

@@ -21,6 +21,7 @@ from neo_data.view import episode as shown
 from neo_data.view import overview
 from neo_data.view.editing import Request, apply, offer
 from neo_data.view.playable import playable
+from neo_data.view.signals import signals
 from neo_data.view.snapshot import Snapshot
 
 PAGE = Path(__file__).parent / "page"
@@ -113,6 +114,7 @@ class Site:
         return {
             "episode": partial(shown.describe, episode),
             "forces": partial(shown.net_forces, episode),
+            "signals": partial(signals, episode),
             "findings": partial(
                 self._judged, snapshot, lambda it: it.episode(episode.index).as_dict()
             ),

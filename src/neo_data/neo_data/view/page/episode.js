@@ -13,6 +13,10 @@ async function episodePage(id) {
   const player = new Player(videos, frames, fps, (frame) => followers.forEach((f) => f.show(frame)));
   const controls = controlsOf(player);
   const verdict = el("span", {}, badge()), findings = div(""), steps = el("nav");
+  const screens = videos.map((video) => div("screen", video, player.stills.get(video)));
+  const media = mediaGrid(about, screens, fields);
+  // For each stream, the first part of the page that shows it.
+  const evidence = new Map(about.cameras.map(({ stream }, i) => [stream, screens[i]]));
   followers.push(controls);
   scrubber.drag((frame) => player.seek(frame));
 
@@ -23,20 +27,37 @@ async function episodePage(id) {
   }
   fill("levels", levelTracks(about));
   fill("grippers", about.grippers.length ? [plotTrack("gripper (mm)", about.grippers, 1)] : []);
+  about.grippers.forEach(({ name }) => evidence.set(`${name}/gripper`, scrubber.slots.grippers));
   fill("repeats", repeatTracks(about));
   about.problems.forEach((problem) => complain(new Error(problem)));
   if (about.fingers.length) {
     load(`${id}/forces`).then((forces) => fill("forces", forceTracks(about, forces)), complain);
   }
+  load(`${id}/signals`).then(({ plots, tracks }) => {
+    if (tracks.length) {
+      followers.push(spaceView(tracks));
+      media.append(followers.at(-1).element);
+    }
+    const rows = plots.map(({ name, series, decimals }) => plotTrack(name, series, decimals));
+    plots.forEach(({ streams }, i) => streams.forEach((it) => evidence.has(it) || evidence.set(it, rows[i].element)));
+    fill("signals", rows);
+  }, complain);
+  function showFinding({ start_s, stream }) {
+    player.seek(Math.round(start_s * fps));
+    const part = evidence.get(stream) ?? scrubber.slots.findings;
+    document.querySelector(".evidence")?.classList.remove("evidence");
+    part.classList.add("evidence");
+    part.scrollIntoView({ block: "center" });
+  }
   load(`${id}/findings`, isShown).then((judgement) => {
     verdict.replaceChildren(badge(judgement.verdict));
-    findings.append(findingList(judgement.findings, (seconds) => player.seek(Math.round(seconds * fps))));
+    findings.append(findingList(judgement.findings, showFinding));
     fill("findings", findingTracks(about, judgement.findings));
   }, complain);
 
   const edits = editor(id, about);
   function press(event) {
-    if (event.target.closest("input, select")) return;
+    if (event.target.closest("input:not([type=checkbox]), select")) return;
     edits?.press(event);
     controls.press(event);
   }
@@ -44,7 +65,7 @@ async function episodePage(id) {
   document.title = `Episode ${about.index} · Neo`;
   const element = div("", el("header", {}, el("h1", {}, about.task), verdict, edits?.verdicts, steps),
     facts(id, about), edits?.card,
-    mediaGrid(about, videos.map((video) => div("screen", video, player.stills.get(video))), fields.elements),
+    about.fingers.some(({ fits_image }) => fits_image) && overlaySwitch(media), media,
     el("section", { className: "card" }, controls.element, scrubber.element), findings);
   return {
     element, press, isUnsaved: edits?.isUnsaved,
@@ -62,14 +83,20 @@ function videoOf(path, name) {
 
 // Each finger's field stands beside its camera.
 function mediaGrid({ cameras, fingers }, screens, fields) {
-  const rest = new Map(fingers.map(({ name }, i) => [name, fields[i]]));
+  const rest = new Map(fingers.map(({ name }, i) => [name, i]));
   const figures = cameras.map(({ name, finger }, i) => {
-    const field = rest.get(finger);
+    const field = fields.elements[rest.get(finger)];
+    if (fingers[rest.get(finger)]?.fits_image) screens[i].append(fields.overlays[rest.get(finger)]);
     rest.delete(finger);
     const camera = el("figure", {}, screens[i], el("figcaption", {}, name));
     return field ? div("pair", camera, field) : camera;
   });
-  return div("media", figures, [...rest.values()]);
+  return div("media", figures, [...rest.values()].map((i) => fields.elements[i]));
+}
+
+function overlaySwitch(media) {
+  const box = el("input", { type: "checkbox", onchange: () => media.classList.toggle("overlaid", box.checked) });
+  return el("label", { className: "switch" }, box, "Draw fields over their images");
 }
 
 function facts(id, { index, frames, fps, labels, source }) {
@@ -108,7 +135,7 @@ function controlsOf(player) {
   }
   function press(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (event.altKey || event.target.closest("#editor") || (!step && event.key !== " ")) return;
+    if (event.altKey || event.target.closest("#editor, .switch") || (!step && event.key !== " ")) return;
     event.preventDefault();
     // Space would also press the button that has the focus.
     if (!step) document.activeElement.blur();
@@ -119,7 +146,7 @@ function controlsOf(player) {
 }
 
 function scrubberOf({ frames, fps }) {
-  const slots = Object.fromEntries(["levels", "findings", "repeats", "forces", "grippers"]
+  const slots = Object.fromEntries(["levels", "findings", "repeats", "forces", "grippers", "signals"]
     .map((name) => [name, el("div", { id: name })]));
   const cursor = div("cursor"), area = div("area", cursor);
   const element = div("tracks", timeAxis(frames, fps), Object.values(slots), area);
@@ -166,9 +193,9 @@ function findingTracks({ frames, fps }, findings) {
   return spans.length ? [spanTrack("findings", spans, frames, true)] : [];
 }
 
-function findingList(findings, seek) {
+function findingList(findings, show) {
   const row = ({ effect, check, stream, start_s, end_s, message }) => el("tr",
-    { onclick: () => seek(start_s) },
+    { onclick: () => show({ start_s, stream }) },
     [badge(effect), check, stream ?? "", el("button", {}, `${start_s.toFixed(2)} to ${end_s.toFixed(2)} s`), message]
       .map((cell) => el("td", {}, cell)));
   return el("section", { className: "card", id: "finding-list" }, el("h2", {}, "Findings"),

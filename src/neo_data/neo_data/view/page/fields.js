@@ -6,6 +6,7 @@ const KEPT_CHUNKS = 40;
 function fieldViews(id, { fingers, frames, chunk_frames, ramp }, complain) {
   const canvases = fingers.map(({ shape: [rows, cols] }) =>
     el("canvas", { className: "field", width: 480, height: Math.round(480 * rows / cols) }));
+  const overlays = canvases.map(({ width, height }) => el("canvas", { className: "overlay", width, height }));
   const chunks = new Map();
   let wanted = 0, isLoading = false;
 
@@ -28,6 +29,8 @@ function fieldViews(id, { fingers, frames, chunk_frames, ramp }, complain) {
     canvases.forEach((canvas, i) => {
       canvas.classList.toggle("waiting", !chunk);
       if (chunk) drawField(canvas, chunk[i][frame % chunk_frames], fingers[i].shape, ramp);
+      overlays[i].getContext("2d").reset();
+      if (chunk) overlays[i].getContext("2d").drawImage(canvas, 0, 0);
     });
     fetchNext();
   }
@@ -35,7 +38,7 @@ function fieldViews(id, { fingers, frames, chunk_frames, ramp }, complain) {
   const colours = `linear-gradient(to right, ${ramp.map((rgb) => `rgb(${rgb})`)})`;
   const elements = fingers.map(({ name, legend }, i) => el("figure", {}, canvases[i],
     el("figcaption", {}, el("span", {}, name), el("i", { style: { background: colours } }), legend)));
-  return { elements, show };
+  return { elements, overlays, show };
 }
 
 function drawField(canvas, { levels, arrows = [], invalid }, [rows, cols], ramp) {

@@ -1,7 +1,7 @@
 // The rows under the scrubber. All share one axis, on which frame n spans n to n + 1.
 "use strict";
 
-const COLOURS = ["#3b82f6", "#f97316", "#10b981", "#d946ef"];
+const COLOURS = ["#3b82f6", "#f97316", "#10b981", "#d946ef", "#ef4444", "#06b6d4", "#ca8a04", "#8b5cf6"];
 
 function track(name, lane, legend) {
   return div("track", div("name", name, legend), lane);
@@ -52,20 +52,24 @@ function markTrack(name, marks, frames) {
   return { element: track(name, div("lane", canvas, readout)), show };
 }
 
-// Each series has name, values (null where unknown), and may be dashed.
+// Each series has a name and values (null where unknown), and may have a command, which is dashed.
 function plotTrack(name, series, decimals) {
-  const canvas = canvasOf("plot", () => series.forEach((line, i) => drawLine(canvas, line, colour(i), low, high)));
-  const all = series.flatMap((line) => line.values);
+  const canvas = canvasOf("plot", () => series.forEach(({ values, command }, i) => {
+    drawLine(canvas, { values }, colour(i), low, high);
+    if (command) drawLine(canvas, { values: command, dashed: true }, colour(i), low, high);
+  }));
+  const all = series.flatMap(({ values, command = [] }) => values.concat(command));
   const low = -largest(all.map((value) => -value)), high = largest(all, 0.1);
   const colour = (i) => COLOURS[series[i].colour ?? i];
   const readouts = series.map(() => el("b"));
   const legend = series.map((line, i) => div("key",
-    el("i", { style: { borderColor: colour(i), borderTopStyle: line.dashed ? "dashed" : "solid" } }),
-    el("span", {}, line.name), readouts[i]));
-  const show = (frame) => series.forEach(({ values }, i) => {
-    readouts[i].textContent = values[frame]?.toFixed(decimals) ?? "invalid";
+    el("i", { style: { borderColor: colour(i) } }), el("span", { title: line.name }, line.name), readouts[i]));
+  const show = (frame) => series.forEach(({ values, command }, i) => {
+    readouts[i].textContent = [values, command].filter(Boolean)
+      .map((line) => line[frame]?.toFixed(decimals) ?? "invalid").join(" → ");
   });
-  const lane = div("lane", canvas, el("small", {}, high.toFixed(decimals)));
+  const lane = div("lane plotted", canvas, el("small", {}, high.toFixed(decimals)),
+    low < 0 && el("small", { className: "low" }, low.toFixed(decimals)));
   return { element: track(name, lane, legend), show };
 }
 
