@@ -4,13 +4,13 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 # Tests start hundreds of processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install-check chromium egl
+.PHONY: demo test lint install-check browsers egl
 
 demo: .venv/.run
 	rm -rf out/demo
 	$(BIN)/neo demo --out out/demo
 
-test: .venv/.dev | chromium egl
+test: .venv/.dev | browsers egl
 	$(BIN)/python test/lanes.py $(ARGS)
 
 lint: .venv/.dev
@@ -27,8 +27,10 @@ install-check: .venv/.dev | egl
 apt = command -v $(1) >/dev/null || { test "$$(id -u)" = 0 && apt-get update -qq \
 	&& apt-get install -y -qq --no-install-recommends $(1) >/dev/null; }
 
-chromium:
+# Firefox decodes H.264 with FFmpeg's library.
+browsers:
 	@$(call apt,chromium) || echo "The viewer's tests need Chromium or Chrome, and skip without it"
+	@{ $(call apt,ffmpeg); } && { $(call apt,firefox-esr); } || echo "Two tests need firefox-esr, and skip without it"
 
 # NeoSim's cameras draw through Mesa, which needs no GPU and no display.
 EGL := libegl1 libegl-mesa0 libgl1-mesa-dri libgl1

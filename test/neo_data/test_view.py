@@ -27,6 +27,7 @@ from neo_data.view.server import open_server
 from support.bags import Recording, frame_number, pose_stamped, true_pose, true_width
 from support.browser import CHROMIUM, chromium, viewing
 from support.converted import LEFT_FINGER, digests, neo
+from support.firefox import FIREFOX, firefox
 from support.foreign import open_neo_data
 from support.ros import wait_for
 
@@ -201,6 +202,31 @@ def test_everything_follows_one_scrubber(page, source, request):
     arrow_rows = np.nonzero(field[8:-8, 8:-8].min(axis=-1) > 180)[0] + 8
     assert arrow_rows.mean() / 4 > 11
     assert page.locator("#errors").text_content() == ""
+
+
+@pytest.mark.skipif(not FIREFOX, reason="needs Firefox")
+@pytest.mark.parametrize("source", ["served", "saved"])
+def test_firefox_shows_exactly_the_scrubbers_frame(source, request, tmp_path):
+    def assert_frame(frame):
+        wait_for(
+            lambda: [frame_number(it) for it in tab.pixels("video")] == [frame] * 3,
+            f"frame {frame} on the screen",
+        )
+        assert text("output").endswith(f"frame {frame}")
+
+    def text(selector):
+        return tab.evaluate(f"document.querySelector({selector!r})?.textContent")
+
+    address, arrow_left, arrow_right = request.getfixturevalue(source), "\ue012", "\ue014"
+    with firefox(tmp_path) as tab:
+        tab.goto(f"{address}#episode=0/0&frame=7")
+        assert_frame(7)
+        wait_for(lambda: text("#forces .key b") == "0.70")
+        for key, frame in ((arrow_right, 8), (arrow_right, 9), (" ", 59), (arrow_left, 58)):
+            tab.press(key)
+            wait_for(lambda frame=frame: text("output").endswith(f"frame {frame}"))
+            assert_frame(frame)
+        assert (text("h1"), text("#errors")) == (HOSTILE, "")
 
 
 def test_a_field_is_drawn_over_its_image_on_request(page, served):
