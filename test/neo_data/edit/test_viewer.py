@@ -16,7 +16,7 @@ from neo_data.view.site import Site
 from support.browser import CHROMIUM, chromium
 from support.converted import digests, neo
 from support.edited import edit, records, seeds
-from support.motions import TEMPLATE, make_take, write_dataset
+from support.motions import TEMPLATE, check_levels, make_take, write_dataset
 
 expect.set_options(timeout=60_000)
 
@@ -68,14 +68,14 @@ def test_an_episode_is_relabelled_deleted_and_restored(root, page):
         page.get_by_label("task").press_sequentially("<b>a b</b>")
         page.get_by_label("verdict").select_option("reject")
         neo("edit", root, "delete", 0)  # The page's episode 3 is now episode 2.
-        page.get_by_role("button", name="Save").click()
+        page.get_by_role("button", name="Save", exact=True).click()
         expect(page.locator("h1")).to_have_text("<b>a b</b>")
         expect(page.locator("#finding-list")).to_contain_text("is labelled 'verdict: reject'")
         assert [record["task"] for record in records(root)][1:3] == ["task 1", "<b>a b</b>"]
         page.get_by_role("button", name="Delete").click()
         expect(page.locator("h1")).to_have_text("task 2")
         assert seeds(root) == [1, 2, 4]
-        page.get_by_role("button", name="Undo").click()
+        page.get_by_role("button", name="Undo", exact=True).click()
         expect(page.locator("h1")).to_have_text("<b>a b</b>")
         page.get_by_text("All episodes").click()
         page.get_by_role("button", name="Restore").click()
@@ -113,7 +113,7 @@ def test_a_review_keeps_to_its_filter(root, page):
         page.get_by_role("button", name="Delete").dblclick()
         assert_open(page, 2)
         page.get_by_label("outcome").select_option("success")
-        page.get_by_role("button", name="Save").click()
+        page.get_by_role("button", name="Save", exact=True).click()
         expect(page.locator(".facts")).to_contain_text("outcome: success")
         expect(page.locator("header .badge")).to_have_text("reject")
         expect(page.get_by_text("Next →")).to_be_visible()
@@ -154,13 +154,61 @@ def test_a_new_task_keeps_the_annotations_and_can_go_to_every_episode(annotated,
         for is_everywhere in (False, True):
             page.get_by_label("task").fill(f"{task}.")
             page.get_by_label("Rename it in all 2 episodes").set_checked(is_everywhere)
-            page.get_by_role("button", name="Save").click()
+            page.get_by_role("button", name="Save", exact=True).click()
             expect(page.locator("h1")).to_have_text(f"{task}.")
             expect(page.locator("#levels .track")).to_have_count(4)
             assert stored() == [(f"{task}.", first), (task + "." * is_everywhere, second)]
-            page.get_by_role("button", name="Undo").click()
+            page.get_by_role("button", name="Undo", exact=True).click()
             expect(page.locator("h1")).to_have_text(task)
             assert stored() == before
+
+
+def test_segments_are_renamed_moved_split_and_merged(annotated, page):
+    def subtasks():
+        segments = Dataset(annotated).episode(0).annotations
+        found = (it for it in segments if it["level"] == "subtask")
+        return [(it["start_frame"], it["text"], it["source"]) for it in found]
+
+    def content():
+        episode = Dataset(annotated).episode(0)
+        return episode.annotation_record, episode.table.to_pydict()
+
+    def use(tool, frame):
+        page.goto(f"{address}#episode=0/0&frame={frame}")
+        expect(page.locator("output")).to_contain_text(f"frame {frame}")
+        page.get_by_role("button", name=tool, exact=True).click()
+
+    before, ((_, first, _), (edge, second, _), *rest) = content(), subtasks()
+    with served(annotated) as address:
+        use("Split here", 10)
+        use("Split here", 20)
+        page.get_by_label("Segment's text").fill("")
+        page.get_by_label("Segment's text").press_sequentially("<b>look</b> ")
+        use("Merge with next", 5)
+        use("Move boundary here", edge + 3)
+        use("Split here", 7)
+        use("Undo change", 7)
+        use("Save annotations", 7)
+        expect(page.locator(".notice")).to_contain_text("Saved")
+        starts = [(0, first), (20, "<b>look</b>"), (edge + 3, second)]
+        assert subtasks() == [*((*it, "edited") for it in starts), *rest]
+        marked = page.locator("#levels .track", has_text="subtask").locator(".edited")
+        expect(marked).to_have_text([text for _, text in starts])
+        episode = Dataset(annotated).episode(0)
+        check_levels(episode.annotations, len(episode))
+        rows = episode.table["language_persistent"][0].as_py()
+        assert [(round(30 * it["timestamp"]), it["content"]) for it in rows][:3] == starts
+        assert annotate(annotated).episodes[0].status in ("current", "kept")
+        assert subtasks()[1][1] == "<b>look</b>"
+        page.screenshot(path=annotated.with_name("segments.png"), full_page=True)
+        page.get_by_role("button", name="Undo", exact=True).click()
+        expect(page.locator(".notice")).to_contain_text("Undone")
+        assert content() == before
+
+        edit(annotated, "relabel", "all", "--task", "another")
+        use("Split here", 10)
+        use("Save annotations", 10)
+        expect(page.locator("#errors")).to_contain_text("changed elsewhere")
 
 
 def test_only_the_page_itself_may_edit(root):

@@ -33,13 +33,18 @@ def sync(root: Path) -> None:
         write_columns(edit, Catalog(root))
 
 
-def write_columns(edit: Edit, catalog: Catalog) -> None:
-    """All files together or none. LeRobot needs the columns in each, so some get empty ones."""
+def write_columns(edit: Edit, catalog: Catalog, changed: int | None = None) -> None:
+    """All files together or none. LeRobot needs the columns in each, so some get empty ones.
+
+    `changed` is the place of the only episode whose annotations are new, if that is known.
+    """
     if not catalog.layout.annotations(0).parents[1].is_dir():
         return
     files: dict[Path, list[Episode]] = defaultdict(list)
     for place in range(len(catalog)):
         files[catalog.data_file(place)].append(Episode(catalog, place))
+    if changed is not None and FEATURES.keys() <= catalog.features.keys():
+        files = {(path := catalog.data_file(changed)): files[path]}
     change = edit.change()
     for path, episodes in progress(files.items(), "Language columns", len(files)):
         _stage(path, change.staged.root / path.relative_to(catalog.root), _subtasks(path, episodes))

@@ -23,7 +23,7 @@ def segments_of(episode: Episode) -> list[Record]:
     """The stored segments, checked, since people edit these files."""
     record = episode.annotation_record
     segments = record.get("segments", []) if isinstance(record, dict) else None
-    if not isinstance(segments, list) or not all(_fits(it, len(episode)) for it in segments):
+    if not isinstance(segments, list) or not all(fits(it, len(episode)) for it in segments):
         raise NeoError(
             f"{episode.catalog.layout.annotations(episode.index)}: each segment needs a level, a "
             f"text, a source and frames from 0 to {len(episode)}; correct the file or delete it"
@@ -31,7 +31,7 @@ def segments_of(episode: Episode) -> list[Record]:
     return segments
 
 
-def _fits(segment: Any, length: int) -> bool:
+def fits(segment: Any, length: int) -> bool:
     kinds = {"level": str, "text": str, "source": str, "start_frame": int, "end_frame": int}
     return (
         isinstance(segment, dict)

@@ -22,7 +22,7 @@ def relabel(
     writer: DatasetWriter, digests: Collection[str], task: str | None, labels: Mapping[str, str]
 ) -> tuple[list[int], list[str]]:
     """An empty value removes a label. Returns the episodes that changed, and notes to pass on."""
-    task, labels = None if task is None else _checked("the task", task), _checked_labels(labels)
+    task, labels = None if task is None else checked_text("the task", task), _checked_labels(labels)
     chosen, records, retasked = set(digests), {}, []
     for index in [n for n, digest in enumerate(writer.sources) if digest in chosen]:
         record = old = read_json(writer.layout.record(index))
@@ -42,7 +42,7 @@ def relabel(
     return [*records], []
 
 
-def _checked(name: str, text: str, may_be_empty: bool = False) -> str:
+def checked_text(name: str, text: str, may_be_empty: bool = False) -> str:
     text = as_text(text.strip())
     if len(text) > MAX_TEXT or not (text or may_be_empty):
         raise NeoError(f"{name} has {len(text)} characters; give from 1 to {MAX_TEXT}")
@@ -52,8 +52,8 @@ def _checked(name: str, text: str, may_be_empty: bool = False) -> str:
 def _checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
     checked = {}
     for key, value in labels.items():
-        key = _checked("a label's name", key)
-        value = _checked(f"the label {key}", value, may_be_empty=True)
+        key = checked_text("a label's name", key)
+        value = checked_text(f"the label {key}", value, may_be_empty=True)
         if key.lower() == "task":
             raise NeoError("the task is no label; change it with --task")
         if choices := CHOICES.get(key.lower()):

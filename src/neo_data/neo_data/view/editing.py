@@ -7,6 +7,8 @@ from typing import Any, Literal
 from neo_core.errors import NeoError
 from neo_core.schema import Document
 from neo_data.edit import deleting
+from neo_data.edit.correcting import correct
+from neo_data.edit.entries import Record
 from neo_data.edit.relabelling import relabel
 from neo_data.reading.catalog import Catalog
 from neo_data.view.snapshot import key_of
@@ -15,13 +17,16 @@ from neo_data.writing.deleted import read_deleted
 
 
 class Request(Document):
-    action: Literal["relabel", "delete", "restore"]
+    action: Literal["relabel", "delete", "restore", "correct"]
     # Not the episode's number, which may have changed since the page was shown.
     hash: str
     task: str | None = None
     # The keys of other episodes that get the task too.
     also: list[str] = []  # noqa: RUF012
     labels: dict[str, str] = {}  # noqa: RUF012
+    # The annotations as the page was shown them, and as they are to be.
+    old_segments: list[Record] = []  # noqa: RUF012
+    segments: list[Record] = []  # noqa: RUF012
 
 
 def offer(catalog: Catalog, is_allowed: bool) -> dict[str, Any]:
@@ -43,6 +48,8 @@ def apply(root: Path, request: Request) -> dict[str, Any]:
             deleting.delete(writer, [digest])
         elif request.action == "restore":
             deleting.restore(writer, {digest})
+        elif request.action == "correct":
+            correct(writer, digest, request.old_segments, request.segments)
         else:
             keys = set(request.also)
             chosen = [digest, *(other for other in writer.sources if key_of(other) in keys)]

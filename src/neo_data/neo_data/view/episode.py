@@ -11,7 +11,7 @@ import numpy as np
 from neo_core.errors import NeoError
 from neo_core.rig import HANDS
 from neo_core.sensor import SensorProfile
-from neo_data.annotate import timeline
+from neo_data.annotate.stored import segments_of
 from neo_data.curate.streams import sensor
 from neo_data.fields import FieldFile
 from neo_data.layout import FRESH, IMAGES, finger_of, stream_of
@@ -72,7 +72,7 @@ def describe(episode: Episode) -> dict[str, Any]:
         "ramp": RAMP_RGB.tolist(),
         "grippers": part(lambda: _grippers(episode), []),
         "repeats": part(lambda: _repeats(episode), {}),
-        "timeline": part(lambda: timeline(episode), {}),
+        "segments": part(lambda: segments_of(episode), []),
         "problems": problems,
     }
 

@@ -7,6 +7,8 @@ const CHOICES = {
 };
 const VERDICT_KEYS = { k: "keep", r: "reject" };
 
+const mayDrop = (isUnsaved) => !isUnsaved || confirm("This episode has changes that are not saved. Drop them?");
+
 async function post(number, request) {
   const reply = await fetch(`edit/${number}`, {
     method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request),
@@ -34,6 +36,7 @@ async function sendEdit(number, request, text, { undo, movesOn } = {}) {
       undo && el("button", { onclick: () => mayLeave() && sendEdit(number, undo, "Undone.") }, "Undo")));
   } catch (error) {
     showError(error);
+    scrollTo(0, 0);
   } finally {
     document.body.inert = false;
   }
@@ -48,7 +51,8 @@ function labelField(name, value) {
   return { name, field, shown: field.value, element: el("label", {}, name, field) };
 }
 
-function editor(id, { hash, index, task, labels }) {
+// An edit draws the page anew, so saving the form would drop unsaved annotations, and the reverse.
+function editor(id, { hash, index, task, labels }, hasUnsavedSegments) {
   const { number } = episodeOf(id);
   if (!hash || !datasets[number].edits?.allowed) return null;
   const blank = { outcome: "", verdict: "", operator: "", scene: "", objects: "" };
@@ -67,8 +71,11 @@ function editor(id, { hash, index, task, labels }) {
     const also = everywhere.checked && !offer.hidden ? others.map(({ key }) => key) : [];
     return { action: "relabel", hash, task, labels, also };
   }
-  const send = (text, movesOn) =>
+  const send = (text, movesOn) => mayDrop(hasUnsavedSegments()) &&
     sendEdit(number, request(({ field }) => field.value), text, { undo: request(({ shown }) => shown), movesOn });
+  const correction = (old_segments, segments) => ({ action: "correct", hash, old_segments, segments });
+  const saveSegments = (old, segments) => mayDrop(changed().length > 0) &&
+    sendEdit(number, correction(old, segments), "Saved.", { undo: correction(segments, old) });
   function save(event) {
     event.preventDefault();
     send("Saved.");
@@ -84,7 +91,8 @@ function editor(id, { hash, index, task, labels }) {
   }
   function press(event) {
     const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
-    if (isPlain && Object.hasOwn(VERDICT_KEYS, event.key)) judge(VERDICT_KEYS[event.key]);
+    const key = event.key.toLowerCase();
+    if (isPlain && Object.hasOwn(VERDICT_KEYS, key)) judge(VERDICT_KEYS[key]);
   }
   const verdicts = Object.entries(VERDICT_KEYS).map(([key, verdict]) =>
     el("button", { className: "verdict", onclick: once(() => judge(verdict)) }, `${verdict} (${key})`));
@@ -93,7 +101,7 @@ function editor(id, { hash, index, task, labels }) {
     ontoggle: () => (sessionStorage.editing = card.open),
   }, el("summary", {}, "Edit"), el("form", { onsubmit: save }, fields.map(({ element }) => element), offer,
     el("button", {}, "Save"), el("button", { type: "button", className: "danger", onclick: once(remove) }, "Delete")));
-  return { card, verdicts, press, isUnsaved: () => changed().length > 0 };
+  return { card, verdicts, press, saveSegments, isUnsaved: () => changed().length > 0 };
 }
 
 function bins() {

@@ -9,7 +9,9 @@ async function episodePage(id) {
   const videos = about.cameras.map((camera, i) => videoOf(`${id}/video-${i}.mp4`, camera.name));
   const fields = fieldViews(id, about, complain);
   const scrubber = scrubberOf(about);
-  const followers = [fields, scrubber];
+  const edits = editor(id, about, () => annotations.isUnsaved());
+  const annotations = annotationView(about, scrubber.slots.levels, edits?.saveSegments);
+  const followers = [fields, scrubber, annotations];
   const player = new Player(videos, frames, fps, (frame) => followers.forEach((f) => f.show(frame)));
   const controls = controlsOf(player);
   const verdict = el("span", {}, badge()), findings = div(""), steps = el("nav");
@@ -25,7 +27,6 @@ async function episodePage(id) {
     scrubber.slots[slot].append(...tracks.map((track) => track.element));
     player.update();
   }
-  fill("levels", levelTracks(about));
   fill("grippers", about.grippers.length ? [plotTrack("gripper (mm)", about.grippers, 1)] : []);
   about.grippers.forEach(({ name }) => evidence.set(`${name}/gripper`, scrubber.slots.grippers));
   fill("repeats", repeatTracks(about));
@@ -55,7 +56,6 @@ async function episodePage(id) {
     fill("findings", findingTracks(about, judgement.findings));
   }, complain);
 
-  const edits = editor(id, about);
   function press(event) {
     if (event.target.closest("input:not([type=checkbox]), select")) return;
     edits?.press(event);
@@ -65,10 +65,10 @@ async function episodePage(id) {
   document.title = `Episode ${about.index} · Neo`;
   const element = div("", el("header", {}, el("h1", {}, about.task), verdict, edits?.verdicts, steps),
     facts(id, about), edits?.card,
-    about.fingers.some(({ fits_image }) => fits_image) && overlaySwitch(media), media,
-    el("section", { className: "card" }, controls.element, scrubber.element), findings);
+    media.querySelector(".overlay") && overlaySwitch(media), media,
+    el("section", { className: "card" }, controls.element, annotations.element, scrubber.element), findings);
   return {
-    element, press, isUnsaved: edits?.isUnsaved,
+    element, press, isUnsaved: () => edits?.isUnsaved() || annotations.isUnsaved(),
     refresh: () => steps.replaceChildren(...neighbours(id)),
     followAddress: () => "frame" in state() && player.seek(+state().frame),
     close: () => player.close(),
@@ -163,12 +163,6 @@ function scrubberOf({ frames, fps }) {
     element.onpointermove = (event) => element.hasPointerCapture(event.pointerId) && follow(event);
   }
   return { element, slots, drag, show: (frame) => (cursor.style.left = percent((frame + 0.5) / frames)) };
-}
-
-function levelTracks({ timeline, frames }) {
-  return ["task", "subtask", "action", "atomic"].filter((level) => timeline[level]?.length).map((level) =>
-    spanTrack(level, timeline[level].map(({ start_frame, end_frame, text, source }) =>
-      ({ start: start_frame, end: end_frame, text, title: `${text} (from ${source})` })), frames));
 }
 
 function repeatTracks({ repeats, frames }) {

@@ -24,7 +24,7 @@ function route(event) {
   }
 }
 
-const mayLeave = () => !page?.isUnsaved?.() || confirm("This episode has changes that are not saved. Drop them?");
+const mayLeave = () => mayDrop(page?.isUnsaved?.());
 
 async function openPage(id) {
   for (const error of document.querySelectorAll("#errors .passing")) error.remove();
