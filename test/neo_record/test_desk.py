@@ -159,6 +159,20 @@ def test_a_verdict_that_comes_after_the_next_take_is_still_shown(tmp_path):
     assert desk.overtaken.reasons == ["left/wrist is too dark"]
 
 
+def test_a_take_is_interrupted_only_while_its_recorder_is_away_or_has_forgotten_it(tmp_path):
+    recorder = ready(tmp_path)
+    desk = Desk(recorder.status(), "t", None, lambda _: None, lambda _: None)
+    name, restarted = start(recorder).name, ready(tmp_path).status()
+    seen = []
+    for status in (recorder.status(), None, recorder.status(), restarted, restarted):
+        desk.see(status, {})
+        seen.append(desk.interrupted)
+    assert seen == ["", name, "", name, name]
+    recorder.stop()
+    desk.see(recorder.status(), {})
+    assert (desk.interrupted, desk.last.name) == ("", name)
+
+
 def test_a_pedal_takes_any_keys_but_none_twice():
     pedal = Bindings({"success": "A", "failure": "d", "toggle": "s"})
     actions = [pedal.action(key) for key in "ads ubf"]
