@@ -13,7 +13,7 @@ import pytest
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from playwright.sync_api import expect
-from sensor_msgs.msg import CompressedImage
+from sensor_msgs.msg import CompressedImage, Image
 
 from neo_core.keys import REPEAT_S
 from neo_record.status import FRESH_S
@@ -143,11 +143,19 @@ def test_a_force_node_that_stops_is_named(ros_domain, tmp_path):
         bench.cameras.append(bench.node.create_publisher(CompressedImage, CAMERA + "2", 100))
         reports = bench.node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         status = DiagnosticStatus(name="left/tactile_left/force", level=b"\1", message="warming up")
-        timer = bench.node.create_timer(
-            0.5, lambda: reports.publish(DiagnosticArray(status=[status]))
-        )
+        fields = bench.node.create_publisher(Image, "/left/tactile_left/force_field", 10)
+        force = np.zeros((45, 80, 3), np.float32)
+        force[10:30, 20:50] = 0.01, 0, 0.02
+
+        def report():
+            reports.publish(DiagnosticArray(status=[status]))
+            fields.publish(Image(height=45, width=80, encoding="32FC3", data=force.tobytes()))
+
+        timer = bench.node.create_timer(0.25, report)
         with operating() as desk:
             desk.shown("#problems", "warming up")
+            desk.shown("main", "0 to .* relative")
+            desk.page.screenshot(path=tmp_path / "field.png")
             timer.cancel()
             desk.shown("#problems", "left/tactile_left/force: its node does not report")
             desk.shown("main", r"tactile_left force\s+unknown")
