@@ -24,6 +24,8 @@ from neo_data.layout import Layout, json_bytes, manifest
 from neo_data.reading.catalog import Catalog
 from neo_data.view import site
 from neo_data.view.server import open_server
+from neo_data.writing import DatasetWriter, Draft
+from neo_observe.state import Column
 from support.bags import Recording, frame_number, pose_stamped, true_pose, true_width
 from support.browser import CHROMIUM, chromium, viewing
 from support.converted import LEFT_FINGER, digests, neo
@@ -270,6 +272,21 @@ def test_a_pose_jump_is_on_the_screen_at_its_finding(page, tmp_path):
         before = pixels(space)
         space.drag_to(space, target_position={"x": 20, "y": 20})
         assert (pixels(space) != before).any()
+
+
+def test_further_streams_are_plotted_and_a_wide_one_by_its_range(page, tmp_path):
+    rows = np.arange(5, dtype=np.float32)[:, None]
+    columns = {
+        "observation.wrist_ft": Column(rows * np.float32([1, 2]), ("fx", HOSTILE)),
+        "observation.skin": Column(rows + np.arange(41, dtype=np.float32), ("taxel",) * 41),
+    }
+    with DatasetWriter(tmp_path / "more") as writer:
+        writer.add(Draft("other", columns, {}, {"task": "t", "source": {"hash": "1"}}))
+    with viewing(tmp_path / "more") as address:
+        page.goto(f"{address}#episode=0/0&frame=3")
+        wrench, skin = (page.locator("#signals .track", has_text=it) for it in ("wrist_ft", "skin"))
+        expect(wrench.locator(".key")).to_have_text(["fx3.000", f"{HOSTILE}6.000"])
+        expect(skin.locator("b")).to_have_text(["43.000", "23.000", "3.000"])
 
 
 def test_no_label_is_cut_off_on_a_tablet(page, served, tmp_path):
