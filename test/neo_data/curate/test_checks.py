@@ -270,14 +270,12 @@ def test_faulty_joints_recover_nothing():
     assert checked.recovered == {}
 
 
-def test_a_pose_that_is_off_throughout_is_recovered_only_if_other_takes_confirm_the_rig():
+def test_a_pose_that_is_off_throughout_is_rejected_only_if_other_takes_confirm_the_rig():
     def shifted(take):
         own = take.streams["left/pose"]
         shift = poses.from_parts([0.2, 0, 0.1], np.eye(3))
         return take.with_streams({"left/pose": Samples(own.times_s, shift @ own.values)})
 
     first, *others = takes("fr3")
-    assert grave(judged([shifted(first), *others])[0].findings) == [
-        ("kinematics", "left/pose", "repair")
-    ]
+    assert grave(judged([shifted(first), *others])[0].findings) == [("kinematics", None, "reject")]
     assert [grave(it.findings) for it in judged(map(shifted, takes("fr3")))] == [[]] * 3

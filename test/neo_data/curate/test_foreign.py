@@ -86,6 +86,7 @@ def test_the_clean_dataset_is_neodata(source, tmp_path):
     truth, recovered, unswapped = Dataset(tmp_path / "clean").episodes
     key = "observation.eef_pose"
     assert recovered[key] == pytest.approx(truth[key], abs=5e-4)
+    assert np.array_equal(recovered["action.eef_pose"], recovered[key])
     original = Dataset(source[0]).episode(4)
     rows = np.concatenate([np.arange(*span) for span in report["episodes"][4]["kept"]])
     for key, origin in zip(foreign.KEYS, foreign.KEYS[::-1], strict=True):

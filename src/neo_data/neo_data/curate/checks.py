@@ -36,8 +36,7 @@ class Checked:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def check_take(take: Take, trust_joints: bool = False) -> Checked:
-    """With `trust_joints`, an arm's pose is recovered even if no row of it agrees with the rig."""
+def check_take(take: Take) -> Checked:
     activity = Activity(take)
     findings = [*completeness.check(take), *_unfinished(take)]
     recovered, agree = {}, []
@@ -46,7 +45,7 @@ def check_take(take: Take, trust_joints: bool = False) -> Checked:
         faults = [it for it in findings if it.stream == stream and it.kind in ("gap", "rate")]
         findings = [it for it in findings if it not in faults]
         faults += motion.check(activity, side, stream, take.tracks[stream])
-        recovery = recover(activity, side, faults, trust_joints)
+        recovery = recover(activity, side, faults)
         findings += [*recovery.findings, *motion.check_gripper(take, side)]
         agree.append(recovery.agrees)
         if recovery.pose is not None:

@@ -18,7 +18,7 @@ from neo_data.curate import splicing, streams
 from neo_data.curate.checks import check_take
 from neo_data.curate.loading import Loader, is_new, referenced
 from neo_data.curate.report import Judgement
-from neo_data.curate.take import moved_notes
+from neo_data.curate.take import lead_rows, moved_notes
 from neo_data.exchange.forces import EpisodeFrames, fields_of
 from neo_data.exchange.importing import Picked, encode
 from neo_data.fields import FieldFile
@@ -52,7 +52,7 @@ class Copy:
         self._recovered: Mapping[str, NDArray[Any]] = {}
         if judgement.mends_a_pose:
             take = loader.take(episode.place, self._moves).moved(self._moves)
-            self._recovered = check_take(take, judgement.correction.trust_joints).recovered
+            self._recovered = check_take(take).recovered
 
     def draft(self, folder: Path, threads: int = 1) -> Draft:
         folder.mkdir(parents=True)
@@ -69,9 +69,9 @@ class Copy:
         self._add_videos(draft, folder, threads)
         for key, values in columns.items():
             draft.columns[key] = Column(values[self._rows], self._names(key, values.shape[1]))
-        for action, state in self._next_states(self._episode.columns):
+        for action, state, lead in self._copied_states(self._episode.columns):
             states = draft.columns[state.key].values[:, state.columns]
-            following = np.concatenate([states[1:], states[-1:]])
+            following = states[np.minimum(np.arange(len(states)) + lead, len(states) - 1)]
             draft.columns[action.key].values[:, action.columns] = following
         return draft
 
@@ -107,10 +107,10 @@ class Copy:
                 new[WRENCH + finger] = old[WRENCH + loader.fingers[self._source(stream)]].copy()
         return new
 
-    def _next_states(
+    def _copied_states(
         self, old: Mapping[str, NDArray[Any]]
-    ) -> Iterator[tuple[streams.Part, streams.Part]]:
-        """The actions that were the next row's state, and must be so across cuts and repairs."""
+    ) -> Iterator[tuple[streams.Part, streams.Part, int]]:
+        """The actions that were copies of the state, and must be so across cuts and repairs."""
         parts = {(part.stream, part.key): part for part in self._loader.parts}
         for (stream, key), action in parts.items():
             state_key = key.replace("action.", "observation.").replace(
@@ -121,8 +121,8 @@ class Copy:
             ):
                 was = parts[self._source(stream), key], parts[self._source(state.stream), state_key]
                 sent, seen = (old[part.key][:, part.columns] for part in was)
-                if np.array_equal(sent[:-1], seen[1:], equal_nan=True):
-                    yield action, state
+                if (lead := lead_rows(sent, seen)) is not None:
+                    yield action, state, lead
 
     def _whole_frames(self) -> Columns:
         old = self._loader.table(self._episode)

@@ -13,13 +13,16 @@ from neo_data.curate.traits import Traits
 
 # What a view from another recording shows by itself.
 _SIGNS = ("foreign", "stuck")
+_STRAYS = (
+    "its pose is not where its joints put the tool, as it is in most takes; "
+    "its arm, base or tool may have been another"
+)
 
 
 class Correction(NamedTuple):
     """What only the other takes show to be wrong with one."""
 
     moves: Mapping[str, str] = {}
-    trust_joints: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Summary:
 def corrected_and_checked(take: Take, correction: Correction) -> tuple[Take, Checked]:
     """The take has its streams in their places, and the poses that its joints gave back."""
     take = take.moved(correction.moves) if correction.moves else take
-    checked = check_take(take, correction.trust_joints)
+    checked = check_take(take)
     return replace(take, signals={**take.signals, **checked.recovered}), checked
 
 
@@ -75,9 +78,9 @@ def judge(
     for place, swap in zip(takes, swaps.find(list(takes.values())), strict=True):
         if swap.moves:
             judged[place] = corrected(place, Correction(swap.moves))
+        more[place] = list(swap.findings)
         if rig_is_right and (take := judged[place].traits) and take["kinematics"] is False:
-            judged[place] = corrected(place, Correction(swap.moves, trust_joints=True))
-        more[place] = swap.findings
+            more[place].append(Finding("motion", "kinematics", None, 0, take["seconds"], _STRAYS))
     # Takes that were cut short or given up say nothing of what is usual.
     whole = [
         (place, it.traits)

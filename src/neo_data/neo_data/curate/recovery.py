@@ -1,4 +1,8 @@
-"""An arm's pose, recovered from its joints by forward kinematics."""
+"""An arm's pose, recovered from its joints by forward kinematics.
+
+A repair needs two proofs. The track must show a fault by itself, and a model must give the rest
+of it. That the two disagree proves neither, since the model may be the wrong one.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,88 +12,194 @@ import numpy as np
 from neo_core import poses
 from neo_core.poses import Array
 from neo_data.curate import motion
-from neo_data.curate.activity import Activity
+from neo_data.curate.activity import LEVER_M, Activity
 from neo_data.curate.arms import own_kinematics
 from neo_data.curate.findings import Finding
 from neo_data.curate.series import Flags, around, runs
+from neo_data.curate.take import Take, lead_rows
 from neo_data.quality.tracks import flat, sizes
 
 # Metres and radians. Real arms differ from their nominal models by a millimetre or two.
 _AGREES = np.array([0.01, np.radians(3)])
+# A latency or a rough calibration stays within this many times the tolerance.
+_NEAR = 3
+# A UR's controller reports in `base`, which is `base_link` turned half a turn.
 _HALF_TURN = np.diag([-1.0, -1, 1, 1])
-# Rows that agree over less travel than this would agree with a wrong model too.
-_TELLING_M = 0.05
-# The same for the rows before a fault, if they are under half of the take.
-_TELLING_ALONE_M = 0.1
+# Rows that agree over less travel than this would agree with a wrong fit too.
+_TELLING_M = 0.1
+# A fit says nothing of postures that are farther than this from those in which a pose was logged.
+_KNOWN_RAD = 0.2
+# A fault may spoil the rows for this long around those in which it is found.
+_MARGIN_S = 0.35
+_FEW_ROWS = 5
+# These faults lie only in rows that hold no pose of their own.
+_ABSENCES = ("gap", "rate", "lost")
 
 
 class Recovery(NamedTuple):
     findings: list[Finding]
     # (rows, 9), to replace the whole of the logged pose, so that no seam is left.
     pose: Array | None = None
-    # Whether the rig's own model gives the logged pose. None where there is no model.
+    # Whether the rig's own arm and tool give the logged pose. None where nothing can be said.
     agrees: bool | None = None
 
 
-def recover(activity: Activity, side: str, faults: list[Finding], trusted: bool) -> Recovery:
-    """`faults` are those of the logged pose. A `trusted` model is used even if no row agrees."""
+class _Model(NamedTuple):
+    poses: Array
+    # The rows in which it gives the logged pose.
+    agrees: Flags
+    # Whether its tool was fitted to the logged poses, and is not the rig's.
+    is_fitted: bool
+
+
+def recover(activity: Activity, side: str, faults: list[Finding]) -> Recovery:
+    """`faults` are those of the logged pose. They come back as repairs if it is recovered."""
     take, stream, source = activity.take, f"{side}/pose", f"{side}/joint_states"
     if source not in take.signals or not (arm := own_kinematics(take, side)):
         return Recovery(faults)
     kinematics, order = arm
     tool, logged = kinematics.pose(take.signals[source][:, order]), take.tracks[stream]
-    usable = take.is_fresh(stream) & ~motion.is_broken(logged)
-    is_faulty = any(finding.effect == "reject" for finding in faults)
-    first_s = min((it.start_s for it in faults if it.effect == "reject"), default=0)
-    early = usable & (np.arange(take.rows) < first_s * take.fps)
-    models = _models(tool, kinematics.base, logged, [early, usable])
-    for number, (model, fitted) in enumerate(models):
-        agrees = _agrees(track := flat(model), logged) & usable
-        travel_m = np.ptp(track[agrees, :3], axis=0).max() if agrees.any() else 0
-        if number == 0 and take.rig:
-            is_lost = sum(it.end_s - it.start_s for it in faults) > take.seconds / 2
-            if trusted or travel_m > _TELLING_M or (is_faulty and (agrees.any() or is_lost)):
-                break
-        if agrees.all() or (agrees.mean() > 0.5 and travel_m > _TELLING_M):
-            break
-        if agrees[fitted].all() and travel_m > _TELLING_ALONE_M:
-            break
-    else:
-        text = f"is not where {source} puts the tool; check the rig's arm and flange_to_tool"
-        note = take.finding("motion", "kinematics", stream, None, text, "note")
-        return Recovery([*faults, note], None, False)
-    if (agrees | ~usable).all() and not is_faulty:
-        return Recovery(faults, None, number == 0)
-    if own := [it for it in motion.check(activity, side, source, track) if it.effect == "reject"]:
-        return Recovery([*faults, *own], None, number == 0)
-    if not take.is_fresh(source)[~agrees].all():
-        return Recovery(faults, None, number == 0)
-    text = f"is not where {source} puts the tool"
-    found = [take.finding("motion", "kinematics", stream, rows, text) for rows in runs(~agrees)]
-    found = faults + [it for it in found if not any(it.overlaps(other, 0.1) for other in faults)]
+    usable = take.is_fresh(stream) & take.is_fresh(source) & ~motion.is_broken(logged)
+    grave = [it for it in faults if it.effect == "reject"]
+    sound = usable & ~_spoiled(take, grave)
+    models = []
+    for model in _models(tool, kinematics.base, logged, usable, sound):
+        models.append(model)
+        if not grave and model.agrees[usable].all():
+            return Recovery(faults, None, not model.is_fitted)
+    # An agreement that needed no fit is no chance, however brief. Of equals, the first is taken.
+    best = max(models, key=lambda it: (_is_confirmed(it) and not it.is_fitted, it.agrees.sum()))
+    of_joints = motion.check(activity, side, source, flat(tool)) if _is_confirmed(best) else ()
+    if own := [it for it in of_joints if it.effect == "reject"]:
+        return Recovery([*faults, *own])
+    if not grave:
+        return _disagreement(take, side, faults, best, usable)
+    if doubt := _doubt(take, side, grave, best, models, sound):
+        text = f"cannot be recovered from {source}: {doubt}"
+        return Recovery([*faults, take.finding("motion", "kinematics", stream, None, text, "note")])
     repaired = [
         it._replace(message=f"{it.message}: recovered by forward kinematics", effect="repair")
-        for it in found
+        for it in faults
     ]
-    return Recovery(repaired, poses.to_vector(model), number == 0)
+    return Recovery(repaired, poses.to_vector(best.poses), not best.is_fitted)
+
+
+def _spoiled(take: Take, faults: list[Finding]) -> Flags:
+    times_s, rows = np.arange(take.rows) / take.fps, np.zeros(take.rows, bool)
+    for fault in (it for it in faults if it.kind not in _ABSENCES):
+        rows |= (fault.start_s - _MARGIN_S <= times_s) & (times_s <= fault.end_s + _MARGIN_S)
+    return rows
 
 
 def _models(
-    tool: Array, base: Array, logged: Array, choices: list[Flags]
-) -> Iterator[tuple[Array, Flags]]:
-    """The rig's own, then with the frames that others log: the flange, or a turned base.
+    tool: Array, base: Array, logged: Array, usable: Flags, sound: Flags
+) -> Iterator[_Model]:
+    """The rig's tool in each frame that arms report in, and then another tool, such as the flange.
 
-    Those are fitted to each choice of rows in turn, and come with those rows.
+    That one is fitted to each long stretch of sound rows, since either side of a jump may be right.
     """
-    yield tool, np.ones(len(tool), bool)
-    for rows in filter(np.any, choices):
-        truth = poses.from_parts(logged[rows, :3], logged[rows, 3:].reshape(-1, 3, 3))
-        for world in (np.eye(4), poses.inverse(base), _HALF_TURN):
-            offset = np.median(poses.inverse(world @ tool[rows]) @ truth, axis=0)
-            yield world @ tool @ poses.from_vector(poses.to_vector(offset)), rows
+    tracks = [world @ tool for world in (np.eye(4), poses.inverse(base), _HALF_TURN)]
+    for track in tracks:
+        yield _Model(track, _agrees(flat(track), logged) & usable, False)
+    for rows in _longest(sound):
+        for track in tracks:
+            fitted = track @ _typical(poses.inverse(track[rows]) @ _matrices(logged[rows]))
+            yield _Model(fitted, _agrees(flat(fitted), logged) & usable, True)
 
 
-def _agrees(track: Array, logged: Array) -> Flags:
+def _longest(sound: Flags) -> list[slice]:
+    return [slice(*it) for it in sorted(runs(sound), key=lambda it: it[0] - it[1])[:2]]
+
+
+def _is_confirmed(model: _Model) -> bool:
+    if np.count_nonzero(model.agrees) < _FEW_ROWS:
+        return False
+    return (
+        not model.is_fitted or np.ptp(model.poses[model.agrees, :3, 3], axis=0).max() > _TELLING_M
+    )
+
+
+def _disagreement(
+    take: Take, side: str, faults: list[Finding], model: _Model, usable: Flags
+) -> Recovery:
+    """For a pose and joints that each look sound. Nothing shows which of them to put right."""
+    stream, text = f"{side}/pose", f"is not where {side}/joint_states puts the tool"
+    is_known = _is_confirmed(model) and not model.is_fitted
+    apart = usable & ~_agrees(flat(model.poses), take.tracks[stream], _NEAR)
+    if is_known and (spans := runs(apart, _FEW_ROWS)):
+        text += ", as it is in other rows, and nothing shows which of the two is wrong"
+        found = [take.finding("motion", "kinematics", stream, rows, text) for rows in spans]
+    else:
+        text += "; check the rig's arm, flange_to_tool and latencies"
+        found = [take.finding("motion", "kinematics", stream, None, text, "note")]
+    return Recovery([*faults, *found], None, is_known)
+
+
+def _doubt(
+    take: Take, side: str, faults: list[Finding], model: _Model, models: list[_Model], sound: Flags
+) -> str | None:
+    """Why the model may not replace the logged pose, if there is a reason."""
+    logged, source = take.tracks[f"{side}/pose"], f"{side}/joint_states"
+    is_logged = take.is_fresh(f"{side}/pose")
+    if not _is_confirmed(model):
+        return "too few rows agree with the arm's model; check the rig's arm and flange_to_tool"
+    if not (take.is_fresh(source) | _agrees(flat(model.poses), logged) & is_logged).all():
+        return "the joints have gaps too"
+    has_jumped = any(it.kind == "jump" for it in faults)
+    for rows in (slice(*span) for span in runs(sound)):
+        if not (model.agrees[rows].all() or (has_jumped and _is_shifted(model, logged, rows))):
+            return "it differs from the arm's model also where it shows no fault"
+    if model.is_fitted and _is_a_guess(model, models, take.signals[source], sound):
+        return "its tool is not the rig's, and the sound rows do not settle where that is"
+    if _leaves_command(take, side, model, sound):
+        return f"{side}/command/pose goes with the logged pose, and not with the arm's model"
+    return None
+
+
+def _is_shifted(model: _Model, logged: Array, rows: slice) -> bool:
+    """Whether these rows are the model's but for one step of the base or of the tool."""
+    track, truth = model.poses[rows], _matrices(logged[rows])
+    moved = (
+        _typical(truth @ poses.inverse(track)) @ track,
+        track @ _typical(poses.inverse(track) @ truth),
+        poses.from_parts(np.median((truth - track)[:, :3, 3], axis=0), np.eye(3)) @ track,
+    )
+    return any(_agrees(flat(it), logged[rows]).all() for it in moved)
+
+
+def _is_a_guess(model: _Model, models: list[_Model], joints: Array, sound: Flags) -> bool:
+    """Whether a fit would reach into new postures, or another as good gives other poses."""
+    low, high = joints[sound].min(axis=0) - _KNOWN_RAD, joints[sound].max(axis=0) + _KNOWN_RAD
+    exact = (it for it in models if any(it.agrees[rows].all() for rows in _longest(sound)))
+    rivals = filter(_is_confirmed, exact)
+    return bool(((joints < low) | (joints > high)).any()) or not all(
+        _agrees(flat(it.poses), flat(model.poses)).all() for it in rivals
+    )
+
+
+def _leaves_command(take: Take, side: str, model: _Model, sound: Flags) -> bool:
+    """Whether the repair would move the state away from a command, which stays as it was sent."""
+    stream, command = f"{side}/pose", f"{side}/command/pose"
+    if command not in take.signals or not (rows := sound & ~model.agrees).any():
+        return False
+    if lead_rows(take.signals[command], take.signals[stream]) is not None:
+        return False
+    before, after = (
+        np.median(sizes(track[rows] - take.tracks[command][rows]) @ [1, LEVER_M])
+        for track in (take.tracks[stream], flat(model.poses))
+    )
+    return bool(after > before)
+
+
+def _matrices(track: Array) -> Array:
+    return poses.from_parts(track[:, :3], track[:, 3:].reshape(-1, 3, 3))
+
+
+def _typical(transforms: Array) -> Array:
+    return poses.from_vector(poses.to_vector(np.median(transforms, axis=0)))
+
+
+def _agrees(track: Array, logged: Array, slack: float = 1) -> Flags:
     """Joints and pose may have been read half a row apart."""
     with np.errstate(invalid="ignore"):
-        return (sizes(track - logged) <= _AGREES + sizes(around(track)) / 4).all(axis=1)
+        return (sizes(track - logged) <= slack * (_AGREES + sizes(around(track)) / 4)).all(axis=1)

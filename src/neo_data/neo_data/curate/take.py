@@ -119,6 +119,13 @@ def moved_notes(notes: Sequence[Mapping[str, Any]], moves: Moves) -> list[dict[s
     return [{**note, "stream": names.get(note["stream"], note["stream"])} for note in notes]
 
 
+def lead_rows(action: NDArray[Any], state: NDArray[Any]) -> int | None:
+    """By how many rows an action that is only a copy of the state leads it. None for a command."""
+    if np.array_equal(action[:-1], state[1:], equal_nan=True):
+        return 1
+    return 0 if np.array_equal(action, state, equal_nan=True) else None
+
+
 def is_finger(stream: str) -> bool:
     return "tactile" in stream
 

@@ -14,7 +14,7 @@ BREAK_NS = 6 * 3600 * 10**9
 
 
 class Entry(Document):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     name: str
     rig: str
     task: str
