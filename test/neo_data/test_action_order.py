@@ -35,7 +35,8 @@ def take(seed, *orders):
     recording = bags.Recording(bags.make_rig(hands=hands, embodiment="ur5e"), 0.2, seed=seed)
     for side in SIDES:
         for number, sent in enumerate(recording[f"{side}/command/joint_states"]):
-            angles = bags.true_joints(number / 100 + bags.LEAD_S, 6, side)
+            # Each row holds a command that equals the one which that release interpolated.
+            angles = bags.true_joints(-(-number * 3 // 10) / 30 + bags.LEAD_S, 6, side)
             sent.make = partial(bags.joint_state, dict(zip("abcdef", angles, strict=True)))
     return recording
 

@@ -124,7 +124,8 @@ def test_relative_actions_of_a_handheld_gripper(umi):
 
 def test_relative_actions_of_arms_go_from_the_measured_pose_to_the_commanded(arms):
     dataset = Dataset(arms, chunk=4, relative=True)
-    sample, then_s = dataset[5], 8 / 30 + LEAD_S
+    # Row 8 holds the command that was sent at 0.26 s.
+    sample, then_s = dataset[5], 0.26 + LEAD_S
     both = np.concatenate([true_relative(5 / 30, then_s, hand) for hand in ("left", "right")])
     assert sample["action.eef_pose"][3] == pytest.approx(both, abs=2e-4)
     assert dataset.episode(0).relative_actions(3)[5] == pytest.approx(both, abs=2e-4)

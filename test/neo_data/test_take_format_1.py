@@ -35,9 +35,10 @@ def test_a_tacumis_take_converts_with_its_reference_and_its_marks(tmp_path):
 
 def test_an_arms_take_converts_with_its_commands(tmp_path):
     episode, times_s = converted("ur5e", tmp_path)
+    # Its commands come at 125 Hz, and a row holds the last one.
     for key, pose_key, at_s in [
         ("observation.state", "observation.eef_pose", times_s),
-        ("action", "action.eef_pose", times_s + LEAD_S),
+        ("action", "action.eef_pose", np.floor(times_s * 125 + 1e-3) / 125 + LEAD_S),
     ]:
         joints = np.column_stack([true_joints(at_s, 6), true_width(at_s)])
         assert episode.rows[key] == pytest.approx(joints, abs=1e-4)

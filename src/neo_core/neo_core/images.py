@@ -123,6 +123,9 @@ class PictureDecoder:
             raise NeoError(f"has format '{picture.encoding}'; record JPEG, PNG or raw images")
         if picture.encoding.startswith("bayer_"):  # image_transport packs the mosaic as grey.
             return _frame(_converted(luma(frame), f"{picture.encoding[:10]}8"))
+        # OpenCV's encoder takes any three channels for BGR, so those declared RGB come out crossed.
+        if picture.encoding.partition(" compressed ")[2].strip().startswith("rgb"):
+            return _frame(to_rgb(frame)[..., ::-1])
         return frame
 
 

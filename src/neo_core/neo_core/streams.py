@@ -189,6 +189,15 @@ class Stream:
         return isinstance(self.source, Camera)
 
     @property
+    def is_command(self) -> bool:
+        return "/command/" in self.name
+
+    @property
+    def measured(self) -> str:
+        """The name of the stream that measures what this one commands, or else its own."""
+        return self.name.replace("/command/", "/")
+
+    @property
     def topic(self) -> str:
         if getattr(self.source, "child_frame", None):
             return self.source.topic or "/tf"

@@ -66,6 +66,16 @@ def pick(stamps_ns: Times, times_ns: Times, is_image: bool) -> Picks:
     return Picks(before, after, fraction, nearest, bridged | is_near)
 
 
+def hold(stamps_ns: Times, times_ns: Times) -> Picks:
+    """For a command, which is in force from its time until the next one's and is never blended."""
+    last = np.maximum(np.searchsorted(stamps_ns, times_ns + SAME_TIME_NS, side="right") - 1, 0)
+    since = times_ns + SAME_TIME_NS - stamps_ns[last]
+    step = np.diff(stamps_ns, append=stamps_ns[-1])[last]
+    is_renewed = (step > 0) & (step <= longest_step_ns(stamps_ns, is_image=False))
+    covered = (since >= 0) & (is_renewed | (since <= 2 * HALF_FRAME_NS))
+    return Picks(last, last, np.zeros(len(last)), last, covered)
+
+
 class FramePicker:
     """Picks one camera's frames for rows that it is given in order, at once or one by one.
 

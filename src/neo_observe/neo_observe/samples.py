@@ -16,6 +16,9 @@ from neo_core.schema import suggest
 from neo_core.stamps import stamp_ns
 
 TF_STATIC = "/tf_static"
+TURN = 2 * math.pi
+# No joint moves this far between two samples, so a step this near to a full turn is a wrap.
+_WRAP_RAD = 0.5
 TYPES = {
     "camera": ("CompressedImage", "Image"),
     "tactile": ("CompressedImage", "Image"),
@@ -67,6 +70,10 @@ class Sampler:
         names = (source.joint,) if isinstance(source, Gripper) else names
         self._joints = {name: Part(name) for name in names}
         self._other_joints: dict[str, None] = {}
+        # The joints whose reports have wrapped around, as an endless joint's do at ±π.
+        self.wrapped: set[str] = set()
+        self._is_angle = stream.kind == "joints" and not stream.is_command
+        self._last: dict[str, tuple[float, float]] = {}
         self._readers: dict[str, Callable[[Any, str], Iterator[Sample]]] = {}
 
     def __call__(self, topic: str, type_name: str, message: Any) -> Iterator[Sample]:
@@ -114,7 +121,7 @@ class Sampler:
         stamp = stamp_ns(message)
         for name, position in zip(message.name, message.position.tolist(), strict=False):
             if part := self._joints.get(name):
-                yield Sample(part, stamp, (position,) if math.isfinite(position) else None)
+                yield Sample(part, stamp, self._position(name, position))
             else:
                 self._other_joints[name] = None
 
@@ -123,7 +130,20 @@ class Sampler:
         if len(values) != len(self._joints):
             raise NeoError(f"has {len(values)} values, but the rig names {len(self._joints)}")
         for part, value in zip(self._joints.values(), values, strict=True):
-            yield Sample(part, 0, (value,) if math.isfinite(value) else None)
+            yield Sample(part, 0, self._position(part.name, value))
+
+    def _position(self, name: str, value: float) -> tuple[float] | None:
+        """A measured angle goes on through a wrap, or rows would blend its ends through zero."""
+        if not math.isfinite(value):
+            return None
+        if not self._is_angle:
+            return (value,)
+        last, added = self._last.get(name, (value, 0.0))
+        if abs(abs(value - last) - TURN) < _WRAP_RAD:
+            added += math.copysign(TURN, last - value)
+            self.wrapped.add(name)
+        self._last[name] = value, added
+        return (value + added,)
 
 
 def _image(message: Any, _: str) -> Iterator[Sample]:

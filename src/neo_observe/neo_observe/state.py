@@ -1,7 +1,7 @@
 """Poses, joints and widths at the rows' times, and the state and action vectors made of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from neo_core import poses
 from neo_core.poses import Array
 from neo_core.rig import Gripper, Pose, Rig, Stream
-from neo_observe.align import Times, pick
+from neo_observe.align import SAME_TIME_NS, Times, hold, pick
 from neo_observe.keys import EEF_POSE, POSE_NAMES, STATE
-from neo_observe.samples import Part
+from neo_observe.samples import TURN, Part
 
 
 class Track(Protocol):
@@ -43,10 +43,12 @@ class Signal:
     values: Array
     fresh: NDArray[np.bool_]
     capture_ns: Times
+    # The rows before this one come before the stream's first sample.
+    first_row: int = 0
 
 
 def signal(rig: Rig, stream: Stream, links: Iterable[Link], times_ns: Times) -> Signal:
-    source, values = stream.source, []
+    source, values, first_row = stream.source, [], 0
     fresh = np.ones(len(times_ns), bool)
     capture_ns = np.full(len(times_ns), np.iinfo(np.int64).max)
     for part, inverted, track in links:
@@ -54,7 +56,11 @@ def signal(rig: Rig, stream: Stream, links: Iterable[Link], times_ns: Times) -> 
         if part.static:
             value = poses.from_xyz_xyzw(track.values(np.array([len(stamps_ns) - 1])))
         else:
-            picks = pick(stamps_ns, times_ns, is_image=False)
+            if stream.is_command:
+                picks = hold(stamps_ns, times_ns)
+            else:
+                picks = pick(stamps_ns, times_ns, is_image=False)
+            first_row = max(first_row, int(np.searchsorted(times_ns, stamps_ns[0] - SAME_TIME_NS)))
             fresh &= picks.covered
             capture_ns = np.minimum(capture_ns, stamps_ns[picks.nearest])
             start, end = track.values(picks.before), track.values(picks.after)
@@ -64,7 +70,7 @@ def signal(rig: Rig, stream: Stream, links: Iterable[Link], times_ns: Times) -> 
             else:
                 value = start + (end - start) * picks.fraction[:, None]
         values.append(poses.inverse(value) if inverted else value)
-    return Signal(_joined(rig, stream, values), fresh, capture_ns)
+    return Signal(_joined(rig, stream, values), fresh, capture_ns, first_row)
 
 
 def _joined(rig: Rig, stream: Stream, values: list[Array]) -> Array:
@@ -87,15 +93,33 @@ def states(rig: Rig, signals: Mapping[str, Signal]) -> dict[str, Column]:
     return _vectors(rig, measured, STATE, EEF_POSE)
 
 
+def matched(
+    rig: Rig, signals: Mapping[str, Signal], wrapped: Mapping[str, Collection[str]]
+) -> dict[str, Signal]:
+    """With each commanded joint in the column of the measured one.
+
+    Args:
+        wrapped: For each stream, the joints whose reports wrap around. Full turns mean nothing to
+            such a joint, so its command takes the turn that is nearest to its state.
+    """
+    result, orders = dict(signals), command_orders(rig)
+    for side, hand in rig.hands.items():
+        name, measured = f"{side}/command/joint_states", f"{side}/joint_states"
+        if sent := signals.get(name):
+            values = sent.values[:, orders.get(side) or slice(None)]
+            turns = np.rint((signals[measured].values - values) / TURN)
+            wraps = [joint in wrapped[measured] for joint in hand.joint_names]
+            result[name] = replace(sent, values=values + TURN * turns * wraps)
+    return result
+
+
 def actions(rig: Rig, signals: Mapping[str, Signal]) -> dict[str, Column]:
-    """The command where the rig has one, or else the next row's state."""
+    """The command in force, or else the next row's state. The signals must be `matched`."""
     wanted = {}
     for name, measured in signals.items():
-        sent = signals.get(name.replace("/", "/command/", 1))
-        following = np.concatenate([measured.values[1:], measured.values[-1:]])
-        wanted[name] = sent.values if sent else following
-    for side, order in command_orders(rig).items():
-        wanted[f"{side}/joint_states"] = wanted[f"{side}/joint_states"][:, order]
+        wanted[name] = np.concatenate([measured.values[1:], measured.values[-1:]])
+        if sent := signals.get(name.replace("/", "/command/", 1)):
+            wanted[name][sent.first_row :] = sent.values[sent.first_row :]
     return _vectors(rig, wanted, "action", "action.eef_pose")
 
 

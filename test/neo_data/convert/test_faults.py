@@ -346,3 +346,23 @@ def test_swapped_fingers_are_flagged(tmp_path):
     messages = " ".join(f["message"] for f in Episode(tmp_path / "out", 1).findings("swapped"))
     assert f"{FINGER} has in episode 0" in messages
     assert f"{FINGER} has in this take's references" in messages
+
+
+@pytest.mark.parametrize(
+    ("stream", "late_s", "is_found"),
+    [("left/pose", 0.035, True), (FINGER, 0.03, True), (FINGER, 0.01, False)],
+)
+def test_stamps_tens_of_milliseconds_behind_the_others_are_found(
+    tmp_path, stream, late_s, is_found
+):
+    recording = take()
+    shift(recording[stream], -late_s)
+    found = converted(recording, tmp_path).findings("clock")
+    assert [it["stream"] for it in found if "behind" in it["message"]] == [stream] * is_found
+
+
+def test_cameras_that_are_all_slow_to_deliver_are_no_finding(tmp_path):
+    recording = take()
+    for sent in recording[FINGER] + recording["left/wrist"]:
+        sent.arrival_ns += 40_000_000
+    assert converted(recording, tmp_path).record["findings"] == []

@@ -60,11 +60,12 @@ def test_every_arm(tmp_path, name, joints):
     # The Franka Hand reports at 15 Hz, so its last sample is that of the fifth row.
     rows = 5 if name == "fr3" else 6
     assert episode.numbers("observation.images.third_view") == [*range(rows)]
-    for keys, lead_s in [
-        (("observation.state", "observation.eef_pose"), 0),
-        (("action", "action.eef_pose"), bags.LEAD_S),
+    # A row holds the last command.
+    rate_hz = rig.stream("left/command/pose").source.rate_hz
+    for keys, times in [
+        (("observation.state", "observation.eef_pose"), np.arange(rows) / 30),
+        (("action", "action.eef_pose"), np.arange(rows) * rate_hz // 30 / rate_hz + bags.LEAD_S),
     ]:
-        times = np.arange(rows) / 30 + lead_s
         arms = [np.c_[true_joints(times, joints, h), bags.true_width(times, h)] for h in rig.hands]
         close(episode.rows[keys[0]], np.hstack(arms))
         close(episode.rows[keys[1]], np.hstack([true_vector(times, hand) for hand in rig.hands]))
@@ -181,6 +182,18 @@ def test_colours_survive_the_video(tmp_path, sampling):
     episode = converted(Recording(make_rig(ONE_CAMERA), 0.2, image=image), tmp_path)
     shown = np.array(episode.images(), int)
     assert np.abs(shown - np.array(colours)[:, None, None]).max() <= 4
+
+
+@pytest.mark.parametrize(
+    ("declared", "stored"),
+    [("rgb8; jpeg compressed rgb8", (0, 0, 255)), ("rgb8; jpeg compressed bgr8", (255, 0, 0))],
+)
+def test_a_jpegs_declared_channel_order_is_honoured(tmp_path, declared, stored):
+    recording = Recording(make_rig(ONE_CAMERA), 0.2)
+    data = bags.jpeg(np.full((48, 64, 3), stored, np.uint8))
+    for sent in recording["left/wrist"]:
+        sent.make = partial(bags.compressed, data, format=declared)
+    assert np.abs(converted(recording, tmp_path).images()[0].astype(int) - (255, 0, 0)).max() <= 4
 
 
 def test_raw_images_on_the_uncompressed_topic_at_any_size(tmp_path):

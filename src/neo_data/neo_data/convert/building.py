@@ -28,6 +28,8 @@ from neo_data.writing.lerobot import read_rows
 from neo_data.writing.writer import read_sources
 from neo_observe import keys
 
+_READING = {"frame", "child_frame", "of", "joint", "scale", "offset_m"}
+
 
 def build(
     bag: Bag,
@@ -83,8 +85,18 @@ def _with_sensor(rig: Rig, sensor: SensorProfile | None) -> Rig:
 
 
 def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:
-    def timing(rig: dict[str, Any]) -> list[tuple[str, float]]:
-        return [(s.topic, s.source.latency_s) for s in Rig.parse(rig, "its rig").streams()]
+    def timing(rig: dict[str, Any]) -> list[object]:
+        # Actions stay as they are stored, and earlier releases interpolated them. So the commands
+        # are compared by how the rig reads them.
+        streams = Rig.parse(rig, "its rig").streams()
+        return [
+            (
+                it.topic,
+                it.source.latency_s,
+                it.is_command and it.source.model_dump(include=_READING),
+            )
+            for it in streams
+        ]
 
     times_ns = read_rows(dataset.frames(episode))["time_ns"]
     old_rig = read_json(dataset.record(episode))["rig"]
@@ -92,7 +104,7 @@ def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:
     same_rows = same_rows and all(
         np.allclose(stored, draft.columns[key].values, atol=1e-6)
         for key, stored in read_rows(dataset.data(episode)).items()
-        if key.startswith((keys.STATE, keys.EEF_POSE, "action"))
+        if key.startswith((keys.STATE, keys.EEF_POSE))
     )
     if not same_rows or timing(old_rig) != timing(draft.record["rig"]):
         raise NeoError(

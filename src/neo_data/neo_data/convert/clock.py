@@ -21,6 +21,7 @@ _USUAL_DELAY_NS = 90 * _MS
 # No driver holds every message this long, so a greater delay is another clock.
 _LONGEST_DELAY_NS = SECOND_NS
 _JITTER_NS = 20 * _MS
+_READOUT_NS = 20 * _MS
 _SMALLEST_LEAP_NS = 50 * _MS
 _STEADY_NS = 250 * _MS
 _SMALLEST_DRIFT_NS = 5 * _MS
@@ -89,13 +90,28 @@ def baseline(trends: Iterable[Trend | None]) -> Trend | None:
     return Trend(level, min((trend.slope for trend in steady), key=abs), 0.0, True)
 
 
-def repair(stream: Stream, stamps_ns: Times, arrivals_ns: Times, base: Trend | None) -> Timing:
-    return _Repair(stream, stamps_ns, arrivals_ns).run(base)
+def repair(
+    stream: Stream,
+    stamps_ns: Times,
+    arrivals_ns: Times,
+    base: Trend | None,
+    cameras: Iterable[Trend] = (),
+) -> Timing:
+    """`cameras` are the trends of the other streams that carry images."""
+    usual_ns = _usual_delay_ns(base, cameras) if base and stream.is_image else 0
+    return _Repair(stream, stamps_ns, arrivals_ns, usual_ns).run(base)
+
+
+def _usual_delay_ns(base: Trend, cameras: Iterable[Trend]) -> int:
+    """How much later than numbers a picture may well arrive, since it must be read out and sent."""
+    delays = [it.level_ns - base.level_ns for it in cameras]
+    delays = [it for it in delays if 0 <= it <= _USUAL_DELAY_NS]
+    return max(int(np.median(delays or [0])), _READOUT_NS)
 
 
 class _Repair:
-    def __init__(self, stream: Stream, stamps_ns: Times, arrivals_ns: Times) -> None:
-        self._stream = stream
+    def __init__(self, stream: Stream, stamps_ns: Times, arrivals_ns: Times, usual_ns: int) -> None:
+        self._stream, self._usual_ns = stream, usual_ns
         self._stamps, self._arrivals = stamps_ns.copy(), arrivals_ns
         self._good = np.ones(len(stamps_ns), bool)
         # What was done, to the messages from one number up to another.
@@ -192,7 +208,7 @@ class _Repair:
                 f"{text}, or it is delivered that late; give {self._stream.name} `clock: arrival` "
                 "in the rig if its stamps are wrong, or `clock: header` if they are right"
             )
-        elif unexplained < -_JITTER_NS:
+        elif not -_JITTER_NS <= unexplained <= self._usual_ns + _JITTER_NS:
             self._note(f"{text}: too little to be certain, not corrected")
 
     def _drop_backward(self) -> None:

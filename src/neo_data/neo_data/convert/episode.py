@@ -16,7 +16,7 @@ from neo_core.sensor import SensorProfile
 from neo_core.take import TAKE_TOPIC, Take, read_failure
 from neo_data.action_order import REORDERED
 from neo_data.bags import Bag
-from neo_data.convert import gels, measurements, plausible, references, timeline
+from neo_data.convert import gels, measurements, obedience, plausible, references, timeline
 from neo_data.convert.findings import Finding, as_records, spans
 from neo_data.convert.footage import Camera
 from neo_data.convert.scan import Scan, Scanned
@@ -98,12 +98,15 @@ class Episode:
         self._picks: dict[str, align.Picks] = {}
         # For each finger, the rows from which a new reference is used.
         self._tares: dict[str, list[int]] = {}
-        self._signals = {
+        signals = {
             name: state.signal(rig, item.stream, item.links, times)
             for name, item in scan.streams.items()
             if not item.stream.is_image
         }
-        plausible.check(scan, self._signals)
+        plausible.check(scan, signals)
+        wrapped = {name: item.sampler.wrapped for name, item in scan.streams.items()}
+        self._signals = state.matched(rig, signals, wrapped)
+        obedience.check(scan, self._signals)
         columns = state.states(rig, self._signals) | state.actions(rig, self._signals)
         record: dict[str, Any] = {"source": {}, "task": "", "rig": rig.dump()}
         record |= {"force": {}, "gels": {}}

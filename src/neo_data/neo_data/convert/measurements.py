@@ -57,7 +57,7 @@ def _joined(parts: Sequence[Columns]) -> Columns:
 
 def of_track(rig: Rig, item: Scanned, rows_ns: Times) -> Columns:
     """From all samples of a measured pose, since a spike can fall between two rows."""
-    if item.stream.kind != "pose" or "/command/" in item.stream.name or len(item.moving()) != 1:
+    if item.stream.kind != "pose" or item.stream.is_command or len(item.moving()) != 1:
         return {}
     return _joined(list(_blocks(rig, item, rows_ns)))
 

@@ -18,7 +18,7 @@ from neo_core.rig import Rig, Stream
 from neo_core.stamps import stamp_ns
 from neo_core.take import REPORT_TOPIC
 from neo_data.bags import Bag, Message
-from neo_data.convert import clock
+from neo_data.convert import clock, publishers
 from neo_data.convert.control import Control
 from neo_data.convert.findings import Finding
 from neo_data.convert.missing import missing_topic
@@ -128,10 +128,28 @@ def scanned(bag: Bag, rig: Rig, folder: Path | None = None) -> Iterator[Scan]:
             with naming(item.topic):
                 needed = item.sampler.needed(item.tracks)
             item.links = [Link(part, inverted, item.tracks[part]) for part, inverted in needed]
+        # Before the clocks are set, since that drops messages which share a stamp.
+        for item in scan.streams.values():
+            scan.findings += [] if item.stream.is_image else _value_findings(item)
         _set_clocks(scan)
         for item in scan.streams.values():
             scan.findings += _damage(item) if item.unusable else []
         yield scan
+
+
+def _value_findings(item: Scanned) -> Iterator[Finding]:
+    name, mixed = item.stream.name, []
+    for part in (link.part for link in item.links if not link.part.static):
+        track = item.tracks[part]
+        if publishers.has_two(item.stream, track.clocks()[1], track.values):
+            mixed.append(f"'{part.name}'" if part.name else "its pose")
+    if mixed:
+        text = f"{item.topic} likely has two publishers of {', '.join(mixed)}: the values leap"
+        text += " back and forth in a steady beat; give each node its own topic or names"
+        yield Finding("publishers", text, name)
+    for joint in sorted(item.sampler.wrapped):
+        text = f"{item.topic} wraps joint '{joint}' by a full turn: it is stored without the wraps"
+        yield Finding("wrapped", text, name)
 
 
 def _damage(item: Scanned) -> Iterator[Finding]:
@@ -150,12 +168,15 @@ def _damage(item: Scanned) -> Iterator[Finding]:
 
 def _set_clocks(scan: Scan) -> None:
     items = sorted(scan.streams.values(), key=lambda item: item.stream.is_image)
-    base = clock.baseline(clock.trend(*track.clocks()) for i in items for track in i.moving())
+    trends = [(item, clock.trend(*track.clocks())) for item in items for track in item.moving()]
+    base = clock.baseline(trend for _, trend in trends)
     scan.control.delay_ns = base.level_ns if base else 0
+    cameras = [(item, trend) for item, trend in trends if trend and item.stream.is_image]
     for item in items:
+        peers = [trend for other, trend in cameras if other is not item]
         for track in item.moving():
             with naming(item.topic):
-                timing = clock.repair(item.stream, *track.clocks(), base)
+                timing = clock.repair(item.stream, *track.clocks(), base, peers)
             track.retime(timing)
             scan.findings += timing.findings
 

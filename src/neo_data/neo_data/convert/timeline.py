@@ -15,14 +15,17 @@ from neo_observe.keys import FPS
 
 # Streams start and stop within this of each other. One that stops sooner has failed.
 _RAGGED_NS = SECOND_NS // 2
+_FIRST_COMMAND_NS = SECOND_NS // 4
 
 
 def row_times(scan: Scan) -> Times:
     """From the first wrist frame at which all streams have begun, until the first one ends.
 
-    A stream that stops early does not cut the episode short: its rows are a gap.
+    A stream that stops early does not cut the episode short: its rows are a gap. Neither does a
+    command that begins late: until then, the state stands in for it.
     """
-    items = list(scan.streams.values())
+    begun_ns = max(_ends_ns(it)[0] for it in scan.streams.values() if not it.stream.is_command)
+    items = [it for it in scan.streams.values() if _is_awaited(it, begun_ns)]
     ends = np.array([_ends_ns(item) for item in items])
     firsts, lasts = ends.T
     latest, earliest = items[firsts.argmax()], items[lasts.argmin()]
@@ -35,7 +38,7 @@ def row_times(scan: Scan) -> Times:
         )
     is_image = np.array([item.stream.is_image for item in items])
     stops = lasts + np.where(is_image, HALF_FRAME_NS - SAME_TIME_NS, SAME_TIME_NS)
-    is_command = np.array(["/command/" in item.stream.name for item in items])
+    is_command = np.array([item.stream.is_command for item in items])
     # Cameras alone could all fail together, and numbers alone are no episode.
     finish_ns = stops[is_image].max()
     stop_ns = int(stops[(stops >= finish_ns - _RAGGED_NS) & ~is_command].min())
@@ -48,9 +51,24 @@ def row_times(scan: Scan) -> Times:
     return align.row_times(start_ns, np.arange(rows))
 
 
+def _is_awaited(item: Scanned, begun_ns: int) -> bool:
+    """Of commands, only one that streams and begins with the rest is worth a few rows."""
+    if not item.stream.is_command:
+        return True
+    return _is_streamed(item) and _ends_ns(item)[0] - begun_ns <= _FIRST_COMMAND_NS
+
+
+def _is_streamed(item: Scanned) -> bool:
+    """Whether it comes at a steady rate, and not only on change."""
+    stamps_ns = item.moving()[0].stamps_ns()
+    steps_ns = np.diff(stamps_ns)
+    usual_ns = steps_ns[steps_ns <= align.longest_step_ns(stamps_ns, is_image=False)].sum()
+    return bool(2 * usual_ns > steps_ns.sum())
+
+
 def _slack_ns(item: Scanned) -> int:
     """A command that is sent only on change may be old, and still in force."""
-    return MAX_MINUTES * 60 * SECOND_NS * ("/command/" in item.stream.name)
+    return MAX_MINUTES * 60 * SECOND_NS * item.stream.is_command
 
 
 def _ends_ns(item: Scanned) -> tuple[int, int]:
@@ -62,8 +80,6 @@ def _trimmed(items: list[Scanned], ends: Times, start_ns: int, stop_ns: int) -> 
     if (lost_ns := start_ns - ends[0, 0]) > _RAGGED_NS:
         late = items[ends[:, 0].argmax()]
         text = f"{late.topic} begins late: the first {lost_ns / 1e9:.2f} s are left out"
-        if "/command/" in late.stream.name:
-            text += f"; to keep them, leave {late.stream.name} out of the rig"
         yield Finding("trimmed", text, late.stream.name)
     if (lost_ns := ends[:, 1].max() - stop_ns) > 2 * _RAGGED_NS:
         yield Finding(
@@ -89,6 +105,14 @@ def coverage(
     item: Scanned, times_ns: Times, covered: NDArray[np.bool_], fresh: NDArray[np.bool_]
 ) -> Iterator[Finding]:
     """Gaps, and a rate too low to give each row a sample of its own."""
+    if item.stream.is_command:
+        first = int(np.searchsorted(times_ns, _ends_ns(item)[0] - SAME_TIME_NS))
+        if first:
+            text = f"{item.topic} begins late: in {first} rows the action is the next row's state"
+            yield row_finding("command", text, item, times_ns, 0, first)
+        if not _is_streamed(item):
+            return
+        covered = covered | (np.arange(len(covered)) < first)
     for start, stop in spans(~covered):
         text = f"{item.topic} has a gap: {stop - start} rows repeat an older sample"
         yield row_finding("gap", text, item, times_ns, start, stop)

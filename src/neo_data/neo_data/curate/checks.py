@@ -17,6 +17,8 @@ from neo_data.curate.take import Take
 # Values of the label `outcome` that say that the take did not reach its goal.
 UNFINISHED = {"failure", "failed", "fail", "unfinished", "incomplete", "aborted", "unsuccessful"}
 _LEAST_S = 0.2
+# The findings on completeness that forward kinematics may mend.
+_OF_A_POSE = ("gap", "rate", "publishers")
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def check_take(take: Take) -> Checked:
     recovered, agree = {}, []
     for side in take.hands:
         stream = f"{side}/pose"
-        faults = [it for it in findings if it.stream == stream and it.kind in ("gap", "rate")]
+        faults = [it for it in findings if it.stream == stream and it.kind in _OF_A_POSE]
         findings = [it for it in findings if it not in faults]
         faults += motion.check(activity, side, stream, take.tracks[stream])
         recovery = recover(activity, side, faults)

@@ -79,6 +79,8 @@ def _from_conversion(take: Take) -> Iterator[Finding]:
         if kind == "bag":
             effect: Effect = "note" if "not part of this bag" in text else "reject"
             yield take.finding("completeness", "cut", stream, rows, text, effect)
+        elif kind == "publishers":
+            yield take.finding(_check_of(stream), kind, stream, rows, text)
         elif kind == "skip":
             yield take.finding("video", "gap", stream, rows, text)
         elif kind == "corrupt" or (kind == "damaged" and stream in take.cameras):
@@ -87,7 +89,7 @@ def _from_conversion(take: Take) -> Iterator[Finding]:
             is_long = rows[1] - rows[0] >= take.rows_in(LONGEST_REPEAT_S)
             effect = "reject" if is_long and note["start_s"] is not None else "note"
             yield take.finding("completeness", kind, stream, rows, text, effect)
-        elif kind in ("clock", "damaged", "disk", "reference", "trimmed"):
+        elif kind in ("clock", "command", "damaged", "disk", "reference", "trimmed", "wrapped"):
             yield take.finding(_check_of(stream or ""), kind, stream, rows, text, "note")
 
 
@@ -135,6 +137,8 @@ def _lost_commands(take: Take, stream: str, fresh: Flags) -> Iterator[Finding]:
         return
     errors = np.abs(take.signals[stream] - take.signals[measured])
     errors = errors[:, : 3 if part == "pose" else None].max(axis=1)
+    # Before the first command, the next row's state stands in, and the arm cannot leave that.
+    errors[:-1] *= (take.signals[stream][:-1] != take.signals[measured][1:]).any(axis=1)
     for start, stop in runs(~fresh, take.rows_in(LONGEST_REPEAT_S)):
         held = errors[start:stop]
         if (held - np.minimum.accumulate(held)).max() > _LEEWAY[part]:
