@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from neo_data.curate.activity import Activity
 from neo_data.curate.checks import check_take
 from neo_data.curate.comparing import duration_band
 from neo_data.curate.take import Take
+from neo_data.quality.frames import Looks, measure
 from support import faults
 from support.aligned import aligned
 from support.bags import true_vector
@@ -279,3 +281,43 @@ def test_a_pose_that_is_off_throughout_is_rejected_only_if_other_takes_confirm_t
     first, *others = takes("fr3")
     assert grave(judged([shifted(first), *others])[0].findings) == [("kinematics", None, "reject")]
     assert [grave(it.findings) for it in judged(map(shifted, takes("fr3")))] == [[]] * 3
+
+
+def filmed(frames, stream="third_view"):
+    looks = Looks.of([measure(frame) for frame in frames])
+    take = Take(len(frames), cameras={stream: looks})
+    return [(it.kind, it.effect) for it in video.check(Activity(take), stream)]
+
+
+def sliding(seed):
+    """A sharp, busy wall that slides by up to two pixels a frame, and turns back."""
+    blocks = np.random.default_rng(seed).integers(20, 235, (40, 40), np.uint8)
+    wall = cv2.resize(blocks, (400, 400), interpolation=cv2.INTER_NEAREST)
+    shifts = -100 - 50 * np.sin(np.outer(np.arange(180) / 30, [1.1, 0.8]) + seed)
+    return [cv2.warpAffine(wall, np.c_[np.eye(2), shift], SIZE) for shift in shifts]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_sharp_motion_is_not_corrupt_and_damage_within_it_is(seed):
+    frames = sliding(seed)
+    assert "reject" not in [effect for _, effect in filmed(frames)]
+    frames[90][20:45] = 128
+    assert ("corrupt", "reject") in filmed(frames)
+
+
+@pytest.mark.parametrize(
+    ("stream", "sigma_px", "rows", "effect"),
+    [
+        ("third_view", 4, 9, "note"),
+        ("third_view", 1.5, 30, "note"),
+        ("third_view", 4, 15, "reject"),
+        ("third_view", 1.5, 60, "reject"),
+        ("left/tactile_left", 2, 9, "reject"),
+    ],
+)
+def test_blur_rejects_if_it_is_deep_or_long_or_on_a_gel(stream, sigma_px, rows, effect):
+    frames = sliding(0)
+    frames[100 : 100 + rows] = [
+        cv2.GaussianBlur(it, (0, 0), sigma_px) for it in frames[100:][:rows]
+    ]
+    assert filmed(frames, stream) == [("blurred", effect)]

@@ -25,13 +25,21 @@ _SOFTENED, _SOFT = 0.6, 0.35
 # Of `sharpness`. Sharp pictures of any scene have more, and a blur of σ = 4 px leaves less.
 _BLURRED = 0.16
 _BRIEF_S = 0.25
+# A real view goes soft for a second as it turns or refocuses, but keeps over this share of its
+# detail. Deeper blur may last a moment, and no blur may fill much of the take.
+_DEEP, _MOMENT_S, _MUCH_OF_TAKE = 0.27, 0.4, 0.25
+_PASSING = "passing blur"
 # Hands that mostly move slower than this are waiting.
 _WAIT_M_S = 0.003
 # Cells that stand out from the frames before and after: by how many levels, and how many of them.
 _ODD_LEVELS, _ODD_CELLS = 10, 5
 # Damage to a picture runs across it, through at least this share of a row of cells.
 _ACROSS = 0.75
-_ODD_LINES, _ODD_DETAIL = 0.03, 1.3
+_ODD_LINES, _ODD_DETAIL, _ODD_DETAIL_IN_MOTION = 0.03, 1.3, 2
+# Sharp motion in real footage makes up to seven cells stand out by chance.
+_UNFORESEEN_CELLS, _STILL_LEVELS = 8, 3
+# A cell that turns back between the frames around has gone at most this many of its steps.
+_STEPS = 3
 _AROUND = np.array([-6, -5, -4, -3, -2, 2, 3, 4, 5, 6])
 
 Fault = tuple[str, int, int, str]
@@ -48,16 +56,15 @@ def check(activity: Activity, stream: str) -> Iterator[Finding]:
     is_plain = activity.is_plain_gel(stream)
     faults = [*_light(looks, stream), *_blanks(take, looks, is_plain)]
     if not is_plain:
-        faults += _blurs(take, looks)
+        faults += _blurs(take, stream)
     if take.rows > 2:
         faults += [*_odd_frames(activity, stream), *_freezes(activity, stream)]
         faults += _cuts(take, stream)
     # One fault shows in several measurements. The first to speak of a row names it.
     for kind, start, stop, text in faults:
         if explained[start:stop].mean() < 0.5:
-            # A knock or a quick turn smears a frame or two.
-            if kind == "blurred" and stop - start < take.rows_in(LONGEST_REPEAT_S):
-                yield take.finding("video", kind, stream, (start, stop), text, "note")
+            if kind == _PASSING:
+                yield take.finding("video", "blurred", stream, (start, stop), text, "note")
                 continue
             explained[max(start - 2, 0) : stop + 2] = True
             yield take.finding("video", kind, stream, (start, stop), text)
@@ -101,7 +108,8 @@ def _blanks(take: Take, looks: Looks, is_plain_gel: bool) -> Iterator[Fault]:
         yield "blank", start, stop, "shows nothing but one even tone"
 
 
-def _blurs(take: Take, looks: Looks) -> Iterator[Fault]:
+def _blurs(take: Take, stream: str) -> Iterator[Fault]:
+    looks = take.cameras[stream]
     sharp, brief = sharpness(looks), take.rows_in(_BRIEF_S)
     soft = sharp < max(_BLURRED, _SOFT * quantile(sharp, 0.75))
     blurred = np.zeros(take.rows, bool)
@@ -116,11 +124,18 @@ def _blurs(take: Take, looks: Looks) -> Iterator[Fault]:
             else:
                 blurred |= shifts <= 1 / _SOFTENED
     for start, stop in runs(blurred):
-        text = "is blurred throughout"
+        text, share = "is blurred throughout", 0.0
         if not blurred.all():
-            share = detail[start:stop].mean() / max(quantile(detail[~blurred]), 1e-6)
+            share = quantile(detail[start:stop]) / max(quantile(detail[~blurred]), 1e-6)
             text = f"is blurred: it has {share:.0%} of its usual fine detail"
-        yield "blurred", start, stop, text
+        if is_finger(stream):
+            # A gel is always in focus, so only a knock may smear a frame or two of it.
+            is_grave = stop - start >= take.rows_in(LONGEST_REPEAT_S)
+        else:
+            is_deep = share < _DEEP or quantile(sharp[start:stop]) < _BLURRED
+            is_grave = is_deep and stop - start >= take.rows_in(_MOMENT_S)
+            is_grave |= bool(blurred.mean() > _MUCH_OF_TAKE)
+        yield "blurred" if is_grave else _PASSING, start, stop, text
 
 
 def _odd_frames(activity: Activity, stream: str) -> Iterator[Fault]:
@@ -137,12 +152,11 @@ def _odd_frames(activity: Activity, stream: str) -> Iterator[Fault]:
     # changes the tones too, and on a plain one it is all the detail that there is.
     touched = _contact(take, stream)
     pressed = touched & ~_runs_across(aways[0])
-    # Noise adds detail. Blur only takes it away, and a sharp moment lasts more than a frame.
-    noisy = looks.fine[1:-1] > _ODD_DETAIL * np.maximum(looks.fine[:-2], looks.fine[2:]) + 1
-    corrupt[1:-1] |= noisy & ~(pressed[1:-1] & activity.is_plain_gel(stream))
+    corrupt |= _noisy(looks) & ~(pressed & activity.is_plain_gel(stream))
     aways[0][pressed] = aways[1][touched] = 0
     for cells, away in zip((looks.thumbnail, looks.grain), aways, strict=True):
-        corrupt[_standing_out(cells, away)] = True
+        for row in _standing_out(cells, away).tolist():
+            corrupt[row] |= _is_unforeseen(looks, cells, row)
     # Beside a gap, ordinary motion stands out too.
     for start, stop in runs(corrupt & ~widened(_gaps(take, stream), int(_AROUND[-1]))):
         yield "corrupt", start, stop, "shows what neither the frame before nor the one after shows"
@@ -173,6 +187,40 @@ def _standing_out(cells: Series, away: Series) -> Series:
     # With frames on one side only, motion looks the same.
     share = np.where((rows < 2) | (rows >= count - 2), 8, 0.7)
     return rows[odd[rows] > np.maximum(4 * usual, share * moving)]
+
+
+def _near(cells: Series, row: int) -> Series:
+    """The four nearest frames that lie beyond a fault of up to two frames, in their order."""
+    rows = [it for it in row + _AROUND if 0 <= it < len(cells)]
+    return cells[sorted(sorted(rows, key=lambda it: abs(it - row))[:4])]
+
+
+def _moving(looks: Looks, row: int) -> Flags:
+    """The cells in which the picture moves around that row."""
+    return np.ptp(_near(looks.thumbnail, row), axis=0) > _STILL_LEVELS
+
+
+def _is_unforeseen(looks: Looks, cells: Series, row: int) -> bool:
+    """Whether enough cells go farther than the motion in the frames around could take them."""
+    near = _near(cells, row)
+    low, high = near.min(axis=0), near.max(axis=0)
+    speed = np.maximum(np.abs(near[1] - near[0]), np.abs(near[-1] - near[-2]))
+    reach = np.maximum(high - low, _STEPS * speed).clip(min=_ODD_LEVELS / 2)
+    odd = np.maximum(low - cells[row], cells[row] - high) > reach
+    if cells is looks.grain:
+        # Where the picture moves, a sharp edge can cross so small a patch within one frame.
+        odd &= ~_moving(looks, row)
+    return bool(np.count_nonzero(odd) >= _UNFORESEEN_CELLS)
+
+
+def _noisy(looks: Looks) -> Flags:
+    """Noise adds detail. So does a sharp moment of a picture that moves, but less."""
+    fine, sharper = looks.fine, np.maximum(looks.fine[:-2], looks.fine[2:])
+    noisy = np.r_[False, fine[1:-1] > _ODD_DETAIL * sharper + 1, False]
+    for row in noisy.nonzero()[0].tolist():
+        if len(fine) > 3 and _moving(looks, row).mean() > 0.5:
+            noisy[row] = fine[row] > _ODD_DETAIL_IN_MOTION * sharper[row - 1]
+    return noisy
 
 
 def _beyond(differences: Series, levels: int = 1) -> Series:
