@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from neo_core import poses
+from neo_data.convert import timeline
 from neo_data.curate import curate
 from neo_observe import align, state
 from support import bags
@@ -174,6 +175,18 @@ def test_an_episode_with_interpolated_actions_still_gets_new_force_fields(tmp_pa
     result = neo("convert", tmp_path / "take", "--out", tmp_path / "dataset", "--recompute-force")
     assert result[1]["bags"][0]["status"] == "recomputed"
     assert np.array_equal(Episode(tmp_path / "dataset").rows["action"], before)
+
+
+def test_an_episode_that_began_at_its_first_command_still_gets_new_force_fields(
+    tmp_path, monkeypatch
+):
+    recording = take({SENT_JOINTS: angles}, {SENT_JOINTS: np.arange(2, SECONDS, 0.01)})
+    with monkeypatch.context() as patch:
+        patch.setattr(timeline, "_is_awaited", lambda *_: True)
+        assert len(converted(recording, tmp_path)) == len(ROWS_S) / 2
+    result = neo("convert", tmp_path / "take", "--out", tmp_path / "dataset", "--recompute-force")
+    assert result[1]["bags"][0]["status"] == "recomputed"
+    assert len(Episode(tmp_path / "dataset")) == len(ROWS_S) / 2
 
 
 def test_a_joint_that_wraps_is_stored_whole_and_its_command_on_the_same_turn(tmp_path):

@@ -51,7 +51,11 @@ def build(
         task = options.task or (take.task if take else "")
         if not task.strip() and not options.recompute_force:
             raise NeoError("carries no task; give --task")
-        episode = Episode(rig, scan, folder, options)
+        stored_ns = None
+        if options.recompute_force:
+            # New fields must lie on the stored rows, wherever conversion would begin today.
+            stored_ns = read_rows(dataset.frames(sources.index(bag.digest)))["time_ns"]
+        episode = Episode(rig, scan, folder, options, stored_ns)
         draft = episode.draft
         draft.check_fits(dataset, any_force=options.recompute_force)
         if sources:
@@ -98,10 +102,8 @@ def _check_same_rows(draft: Draft, dataset: Layout, episode: int) -> None:
             for it in streams
         ]
 
-    times_ns = read_rows(dataset.frames(episode))["time_ns"]
     old_rig = read_json(dataset.record(episode))["rig"]
-    same_rows = np.array_equal(times_ns, draft.frames["time_ns"])
-    same_rows = same_rows and all(
+    same_rows = all(
         np.allclose(stored, draft.columns[key].values, atol=1e-6)
         for key, stored in read_rows(dataset.data(episode)).items()
         if key.startswith((keys.STATE, keys.EEF_POSE))

@@ -90,11 +90,16 @@ def losses(bag: Bag, take: Take | None, scan: Scan) -> Iterator[Finding]:
 
 
 class Episode:
-    """The draft has its final shape from the start, so a misfit is known before the long work."""
+    """The draft has its final shape from the start, so a misfit is known before the long work.
 
-    def __init__(self, rig: Rig, scan: Scan, folder: Path, options: Options) -> None:
+    `stored_ns` are the times of the rows that this take already has in a dataset.
+    """
+
+    def __init__(
+        self, rig: Rig, scan: Scan, folder: Path, options: Options, stored_ns: Times | None = None
+    ) -> None:
         self._rig, self._scan, self._folder, self._options = rig, scan, folder, options
-        self._times = times = timeline.row_times(scan)
+        self._times = times = timeline.row_times(scan) if stored_ns is None else stored_ns
         self._picks: dict[str, align.Picks] = {}
         # For each finger, the rows from which a new reference is used.
         self._tares: dict[str, list[int]] = {}
