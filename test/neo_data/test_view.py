@@ -43,9 +43,9 @@ STEP = (
 expect.set_options(timeout=60_000)
 
 
-def write_fields(layout, episode):
+def write_fields(layout, episode, **more):
     """A square that moves right along the top, sheared downward, with 0.1 N more in each row."""
-    about = {"unit": "relative", "sensor": None, "converter": "test"}
+    about = {"unit": "relative", "sensor": None, "converter": "test", **more}
     with FieldWriter(layout.force("left_wrist_left", episode), about) as writer:
         for row in range(60):
             force = np.zeros((45, 80, 3), np.float32)
@@ -240,6 +240,34 @@ def test_a_field_is_drawn_over_its_image_on_request(page, served):
     page.get_by_label("Draw fields").check()
     mixed = 0.45 * plain + 0.55 * cv2.resize(field, plain.shape[1::-1])
     assert np.abs(pixels(screen) - mixed).mean() < 4 < np.abs(plain - mixed).mean()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rectified_field_is_drawn_where_the_camera_sees_it(page, root, tmp_path, sign):
+    seen = np.float32([[560, 60], [90, 20], [-40, 340], [600, 290]])
+    whole = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]])
+    homography = sign * cv2.getPerspectiveTransform(seen, whole * np.float32([320, 180]))
+    profile = {"name": "oblique", "homography": homography.tolist(), "rectified_px": [320, 180]}
+    write_fields(Layout(shutil.copytree(root, tmp_path / "cups")), 0, profile=profile)
+    with viewing(tmp_path / "cups") as address:
+        page.goto(f"{address}#episode=0/0&frame=51")
+        assert_shown(page, 51)
+        expect(page.locator(".field")).not_to_contain_class("waiting")
+        screen, switch = page.locator(".pair .screen"), page.get_by_label("Draw fields")
+        for width in (1400, 900):
+            page.set_viewport_size({"width": width, "height": 1000})
+            switch.uncheck()
+            plain, field = pixels(screen), pixels(page.locator(".field"))
+            switch.check()
+            size, field_size = plain.shape[1::-1], field.shape[1::-1]
+            corners = np.float32([whole * field_size, seen / (640, 360) * size])
+            tint = cv2.warpPerspective(field, cv2.getPerspectiveTransform(*corners), size)
+            mixed = np.where(tint.any(axis=2, keepdims=True), 0.45 * plain + 0.55 * tint, plain)
+            wrong = np.abs(pixels(screen) - mixed).max(axis=2) > 25
+            is_pressed = tint[..., 1] > tint[..., 2] + 80.0
+            assert is_pressed.any()
+            assert wrong[is_pressed].mean() < 0.2
+            assert wrong.mean() < 0.04
 
 
 def test_a_pose_jump_is_on_the_screen_at_its_finding(page, tmp_path):

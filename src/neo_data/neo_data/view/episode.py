@@ -19,7 +19,7 @@ from neo_data.reading.actions import POSE_SIZE
 from neo_data.reading.catalog import Catalog
 from neo_data.reading.episode import Episode, pose_keys
 from neo_data.view.signals import plotted
-from neo_force.field import Floats
+from neo_force.field import Floats, pixel_scaling
 from neo_force.scale import RAMP_RGB, Scale, levels
 
 # Fields travel in chunks of so many frames, as the scrubber reaches them.
@@ -100,9 +100,17 @@ def _finger(episode: Episode, finger: str) -> dict[str, Any]:
     profile, shape = _sensor(episode, finger)
     unit, shear = episode.catalog.force_units[finger], episode.catalog.force_measures[finger].shear
     about = {"name": finger, "unit": unit, "shape": shape, "measures_shear": shear}
-    # The field of a rectified view does not lie where the camera's image shows the contact.
-    about["fits_image"] = not (profile and profile.homography)
-    return about | {"legend": legend(Scale.of(profile, shape), shear)}
+    return about | {"legend": legend(Scale.of(profile, shape), shear), "warp": _warp(profile)}
+
+
+def _warp(profile: SensorProfile | None) -> list[list[float]] | None:
+    """Return the homography from a field to its image, both in shares of size from the centre."""
+    if not (profile and profile.homography):
+        return None
+    to_view = pixel_scaling((1, 1), profile.view_px)
+    warp = pixel_scaling(profile.image_px, (1, 1)) @ np.linalg.inv(profile.homography) @ to_view
+    # A browser takes a point with a negative weight to be behind the viewer, and leaves it out.
+    return [row.tolist() for row in warp * np.sign(warp[2, 2])]
 
 
 def legend(scale: Scale, measures_shear: bool) -> str:

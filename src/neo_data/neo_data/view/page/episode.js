@@ -86,7 +86,7 @@ function mediaGrid({ cameras, fingers }, screens, fields) {
   const rest = new Map(fingers.map(({ name }, i) => [name, i]));
   const figures = cameras.map(({ name, finger }, i) => {
     const field = fields.elements[rest.get(finger)];
-    if (fingers[rest.get(finger)]?.fits_image) screens[i].append(fields.overlays[rest.get(finger)]);
+    if (field) screens[i].append(fields.overlays[rest.get(finger)]);
     rest.delete(finger);
     const camera = el("figure", {}, screens[i], el("figcaption", {}, name));
     return field ? div("pair", camera, field) : camera;

@@ -6,7 +6,7 @@ const KEPT_CHUNKS = 40;
 function fieldViews(id, { fingers, frames, chunk_frames, ramp }, complain) {
   const canvases = fingers.map(({ shape: [rows, cols] }) =>
     el("canvas", { className: "field", width: 480, height: Math.round(480 * rows / cols) }));
-  const overlays = canvases.map(({ width, height }) => el("canvas", { className: "overlay", width, height }));
+  const overlays = canvases.map((canvas, i) => overlayOf(canvas, fingers[i].warp));
   const chunks = new Map();
   let wanted = 0, isLoading = false;
 
@@ -39,6 +39,19 @@ function fieldViews(id, { fingers, frames, chunk_frames, ramp }, complain) {
   const elements = fingers.map(({ name, legend }, i) => el("figure", {}, canvases[i],
     el("figcaption", {}, el("span", {}, name), el("i", { style: { background: colours } }), legend)));
   return { elements, overlays, show };
+}
+
+// The field of a rectified view is warped back to where the camera sees the gel.
+function overlayOf({ width, height }, warp) {
+  const canvas = el("canvas", { className: "overlay", width, height });
+  function place([{ contentRect: { width: w, height: h } }]) {
+    if (!w || !h) return;
+    const [[a, b, c], [d, e, f], [p, q, r]] = warp;
+    const columns = [[a, d * h / w, 0, p / w], [b * w / h, e, 0, q / h], [0, 0, 1, 0], [c * w, f * h, 0, r]];
+    canvas.style.transform = `matrix3d(${columns})`;
+  }
+  if (warp) new ResizeObserver(place).observe(canvas);
+  return canvas;
 }
 
 function drawField(canvas, { levels, arrows = [], invalid }, [rows, cols], ramp) {
