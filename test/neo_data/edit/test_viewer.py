@@ -163,6 +163,32 @@ def test_a_new_task_keeps_the_annotations_and_can_go_to_every_episode(annotated,
             assert stored() == before
 
 
+def test_renaming_everywhere_spares_a_task_that_was_changed_elsewhere(root, page):
+    with served(root) as address:
+        page.goto(f"{address}#episode=0/0")
+        page.get_by_text("Edit", exact=True).click()
+        edit(root, "relabel", "1", "--task", "other work")
+        page.get_by_label("task").fill("task 0.")
+        page.get_by_label("Rename it in all 2 episodes").check()
+        page.get_by_role("button", name="Save", exact=True).click()
+        expect(page.locator("#errors")).to_contain_text("changed elsewhere")
+    assert [record["task"] for record in records(root)][:2] == ["task 0", "other work"]
+
+
+def test_a_verdict_or_a_delete_that_is_called_off_changes_nothing(annotated, page):
+    before, asked = digests(annotated), []
+    page.on("dialog", lambda dialog: (asked.append(dialog), dialog.dismiss()))
+    with served(annotated) as address:
+        page.goto(f"{address}#episode=0/0&frame=10")
+        page.get_by_text("Edit", exact=True).click()
+        for name in ("Split here", "reject (r)", "Delete"):
+            page.get_by_role("button", name=name).click()
+        assert len(asked) == 2
+        expect(page.get_by_label("verdict")).to_have_value("")
+        expect(page.get_by_role("button", name="Save annotations")).to_be_enabled()
+    assert digests(annotated) == before
+
+
 def test_segments_are_renamed_moved_split_and_merged(annotated, page):
     def subtasks():
         segments = Dataset(annotated).episode(0).annotations

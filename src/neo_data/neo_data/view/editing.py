@@ -10,6 +10,7 @@ from neo_data.edit import deleting
 from neo_data.edit.correcting import correct
 from neo_data.edit.entries import Record
 from neo_data.edit.relabelling import relabel
+from neo_data.layout import read_json
 from neo_data.reading.catalog import Catalog
 from neo_data.view.snapshot import key_of
 from neo_data.writing import DatasetWriter
@@ -54,6 +55,14 @@ def apply(root: Path, request: Request) -> dict[str, Any]:
             keys = set(request.also)
             chosen = [digest, *(other for other in writer.sources if key_of(other) in keys)]
             if keys:
+                _check_one_task(writer, set(chosen))
                 notes += relabel(writer, chosen, request.task, {})[1]
             notes += relabel(writer, [digest], request.task, request.labels)[1]
     return {"key": key_of(digest), "notes": notes}
+
+
+def _check_one_task(writer: DatasetWriter, digests: set[str]) -> None:
+    """The page chose these by their task, and one may have been given another since."""
+    indices = (index for index, digest in enumerate(writer.sources) if digest in digests)
+    if len({read_json(writer.layout.record(index))["task"] for index in indices}) > 1:
+        raise NeoError("the task of one of those episodes was changed elsewhere; reload the page")

@@ -82,12 +82,14 @@ function editor(id, { hash, index, task, labels }, hasUnsavedSegments) {
   }
   // The second click of a double one would meet the next episode's button.
   const once = (act) => (event) => event.detail < 2 && act();
-  const remove = () => sendEdit(number, { action: "delete", hash },
+  const remove = () => mayLeave() && sendEdit(number, { action: "delete", hash },
     `Deleted episode ${index} (${task}). Any later ones have moved up.`,
     { undo: { action: "restore", hash }, movesOn: true });
   function judge(verdict) {
-    fields.find(({ name }) => name === "verdict").field.value = verdict;
-    send(`Episode ${index}: ${verdict}.`, true);
+    const { field } = fields.find(({ name }) => name === "verdict"), before = field.value;
+    field.value = verdict;
+    // A verdict that was called off must not go along with the next Save.
+    if (!send(`Episode ${index}: ${verdict}.`, true)) field.value = before;
   }
   function press(event) {
     const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
