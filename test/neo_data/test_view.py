@@ -231,6 +231,22 @@ def test_firefox_shows_exactly_the_scrubbers_frame(source, request, tmp_path):
         assert (text("h1"), text("#errors")) == (HOSTILE, "")
 
 
+def test_a_link_is_followed_just_as_the_address_is_due_to_be_written(page, served):
+    page.goto(f"{served}#episode=0/0&frame=3")
+    wait_for_rest(page, 3)
+    # The step's timer is made to run between the change of address and its event.
+    page.evaluate(f"""() => {{
+        const real = setTimeout, due = [];
+        window.setTimeout = (act) => due.push(act) && undefined;
+        {STEP};
+        window.setTimeout = real;
+        location.hash = "episode=0/0&frame=50";
+        due.forEach((act) => act());
+    }}""")
+    expect(page.locator("output")).to_have_text(re.compile("frame 50$"), timeout=15_000)
+    expect(page).to_have_url(re.compile("frame=50$"))
+
+
 def test_a_field_is_drawn_over_its_image_on_request(page, served):
     page.goto(f"{served}#episode=0/0&frame=51")
     assert_shown(page, 51)

@@ -131,7 +131,9 @@ function controlsOf(player) {
     clock.textContent = `${(frame / player.fps).toFixed(2)} s, frame ${frame}`;
     // The address follows once the scrubber rests, so that it can be shared.
     clearTimeout(timer);
-    timer = setTimeout(() => clock.isConnected && history.replaceState(null, "", address({ frame })), 300);
+    // A link that was followed meanwhile may not have been announced yet, and must not be overwritten.
+    const { hash } = location, isCurrent = () => clock.isConnected && location.hash === hash;
+    timer = setTimeout(() => isCurrent() && history.replaceState(null, "", address({ frame })), 300);
   }
   function press(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
