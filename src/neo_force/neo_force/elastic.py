@@ -51,7 +51,7 @@ class ElasticConverter(Converter):
         if reading.problem:
             return reading
         # Drift takes some pattern out of view, and the flow there may show a speck of contact.
-        if self._strain(reading.force[..., 2]) > _SPECK_STRAIN * self._drift.has_drifted:
+        if self.strain(reading.force[..., 2]) > _SPECK_STRAIN * self._drift.has_drifted:
             return replace(reading, flow=motion.flow)
         self._rest = RestCheck(self.track.view.rectified(frame)), motion
         return self._free(motion)
@@ -70,20 +70,21 @@ class ElasticConverter(Converter):
         nothing = np.zeros((*self.shape, 3), np.float32)
         return Reading(nothing, np.zeros(self.shape, bool), motion.tracked.copy(), flow=motion.flow)
 
-    def _strain(self, pressure: Floats) -> float:
+    def strain(self, pressure: Floats) -> float:
+        """The mean pressure over the pad, in shear moduli."""
         gel = self.gel
         area_m2 = gel.view_m[0] * gel.view_m[1]
         return float(pressure.sum()) / (gel.shear_modulus_pa * area_m2 * gel.gain[2])
 
     def _is_released(self, motion: Motion, force: Floats, suspected: bool) -> bool:
         """Whether the gel springs back from a load, so that the flow is a press when reversed."""
-        forward = self._strain(force[..., 2])
+        forward = self.strain(force[..., 2])
         if not suspected and forward > _LIGHT_STRAIN:
             return False
         pressure = (
             self._network(replace(motion, flow=-motion.flow), self.gel)[0][..., 2] * motion.usable
         )
-        backward = self._strain(pressure)
+        backward = self.strain(pressure)
         # Less than a light load is an old dent that has recovered.
         if backward < max(_LIGHT_STRAIN, forward if suspected else _RELEASED_RATIO * forward):
             return False

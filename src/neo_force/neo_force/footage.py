@@ -14,6 +14,7 @@ from neo_core.images import luma, to_rgb
 from neo_core.sensor import SensorProfile
 from neo_force.converter import (
     LOADED_REFERENCE,
+    RELEASED_FRAMES,
     BadReferenceError,
     Converter,
     LoadedReferenceError,
@@ -21,8 +22,6 @@ from neo_force.converter import (
     open_converter,
 )
 
-# So many frames in a row that spring back prove that the reference was loaded.
-_RELEASED_FRAMES = 3
 # A camera that has just started may change its exposure by this share after its first frame.
 _EXPOSURE_STEP = 0.2
 
@@ -64,7 +63,7 @@ def readings(converter: Converter, frames: Frames, reference: Path) -> Iterator[
     released = 0
     for reading in _each(converter, frames):
         released = released + 1 if reading.problem == LOADED_REFERENCE else 0
-        if released == min(_RELEASED_FRAMES, len(frames)):
+        if released == min(RELEASED_FRAMES, len(frames)):
             raise BadReferenceError(f"{reference}: {LOADED_REFERENCE}")
         yield reading
 

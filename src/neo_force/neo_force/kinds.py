@@ -32,7 +32,7 @@ def default_converter(
     kind = kind_of(profile, reference)
     if kind in ("shaded", "shaded_dots"):
         return ShadedConverter(profile, reference, kind)
-    return ElasticConverter(profile, to_gray(reference))
+    return ElasticConverter(profile, reference)
 
 
 def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:

@@ -13,7 +13,6 @@ from neo_force.field import pixel_grid
 from neo_force.kinds import default_converter
 from neo_force.shading.converter import ShadedConverter
 from neo_force.tracking.mount import MAX_DRIFT, ZOOM, Moves, drift_modes
-from neo_force.tracking.view import View
 
 UNDER_LOAD = "the gel is under load; take everything off it, or restart the node if it is dented"
 
@@ -56,7 +55,7 @@ def _change(profile: SensorProfile | None, earlier: Pixels, image: Pixels) -> _C
     converter = default_converter(profile, earlier)
     if isinstance(converter, ShadedConverter):
         return _change_of_shading(converter, image)
-    return _change_of_pattern(converter, to_gray(earlier), to_gray(image))
+    return _change_of_pattern(converter, to_gray(image))
 
 
 def _change_of_shading(converter: ShadedConverter, image: Pixels) -> _Change:
@@ -66,8 +65,8 @@ def _change_of_shading(converter: ShadedConverter, image: Pixels) -> _Change:
     return _Change(problem, is_same_gel, is_moving=load > 0, load=load)
 
 
-def _change_of_pattern(converter: ElasticConverter, earlier: Pixels, image: Pixels) -> _Change:
-    motion, gel = converter.track(image), converter.gel
+def _change_of_pattern(converter: ElasticConverter, image: Pixels) -> _Change:
+    motion = converter.track(image)
     is_same_gel = bool(motion.tracked.sum() > motion.usable.sum() / 4)
     if not motion.tracked.any():
         return _Change(motion.problem, is_same_gel)
@@ -78,14 +77,14 @@ def _change_of_pattern(converter: ElasticConverter, earlier: Pixels, image: Pixe
     # A gel may be seated anew anywhere, but more zoom than a mount gives is a load.
     drift[ZOOM] = np.clip(drift[ZOOM], -MAX_DRIFT[ZOOM], MAX_DRIFT[ZOOM])
     reading = converter.read(replace(motion, flow=(motion.flow - modes @ drift).astype(np.float32)))
-    limit = _MAX_STRAIN * gel.shear_modulus_pa * gel.view_m[0] * gel.view_m[1] * gel.gain[2]
     inner = np.s_[_RIM:-_RIM, _RIM:-_RIM]
-    then, now = (np.linalg.norm(View(converter.profile, it).reference) for it in (earlier, image))
+    view = converter.track.view
+    then, now = map(np.linalg.norm, (view.reference, view.evened(view.rectified(image))))
     return _Change(
         motion.problem,
         is_same_gel,
         is_moving=bool(np.quantile(abs(flow), 0.99) > _STILL_CELLS),
-        load=float(reading.force[..., 2].sum() / limit),
+        load=converter.strain(reading.force[..., 2]) / _MAX_STRAIN,
         drift=float(max(abs(drift) / MAX_DRIFT)),
         lost=(motion.usable & ~motion.tracked)[inner].sum() / max(motion.usable[inner].sum(), 1),
         contrast=float(now / then),

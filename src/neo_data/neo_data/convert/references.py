@@ -12,13 +12,10 @@ from neo_core.images import Picture, PictureDecoder, to_rgb
 from neo_core.sensor import SensorProfile
 from neo_data.convert.findings import spans
 from neo_data.convert.scan import Scanned
-from neo_force.converter import LOADED_REFERENCE
+from neo_force.converter import LOADED_REFERENCE, RELEASED_FRAMES
 from neo_observe.eye import Eye
 
 Origin = Literal["recorded", "first frame", "profile"]
-
-# One or two frames that spring back may be noise. So many in a row prove a loaded reference.
-_RELEASED_ROWS = 3
 
 
 def usable(item: Scanned) -> dict[int, Picture]:
@@ -56,7 +53,7 @@ def hidden_load(
         return hidden
     for first, stop in zip([0, *tares], [*tares, len(problems)], strict=True):
         releases = spans(texts[first:stop] == LOADED_REFERENCE)
-        proofs = [start for start, end in releases if end - start >= _RELEASED_ROWS]
+        proofs = [start for start, end in releases if end - start >= RELEASED_FRAMES]
         hidden[first : first + max(proofs, default=0)] = True
     return hidden & (texts == "") & ~np.array(touched, bool)
 
