@@ -10,7 +10,7 @@ from neo_force.gel.contact import Press
 from neo_force.gel.samples import samples
 from neo_force.gel.simulator import Optics
 from neo_force.tracking import Tracker
-from neo_force.tracking.markers import has_dots
+from neo_force.tracking.markers import dot_finder
 from support.gel import NOMINAL, ball, shot, unit
 from support.real_gels import DOTTED, SETS, recording
 
@@ -184,10 +184,10 @@ def test_a_torn_marker_frame_is_told_from_an_edge_that_drags_half_the_pad():
 
 
 def test_speckle_has_no_dots_and_a_grid_of_either_shade_has():
-    assert not any(has_dots(s.reference) for s in samples(NOMINAL, 8, 5, ["none"], refine=1))
+    assert not any(dot_finder(s.reference) for s in samples(NOMINAL, 8, 5, ["none"], refine=1))
     grid = shot(unit(marker_pitch_px=40))
-    assert has_dots(grid)
-    assert has_dots(~grid)
+    assert dot_finder(grid)
+    assert dot_finder(~grid)
 
 
 @pytest.mark.parametrize("pitch_px", [30, 48, 64])
@@ -200,7 +200,7 @@ def test_the_gaps_between_dots_are_not_taken_for_them(pitch_px):
 
 @pytest.mark.parametrize("name", SETS)
 def test_real_gels_have_dots_or_not(public_data, name):
-    assert has_dots(recording(public_data, name)[0]) == (name in DOTTED)
+    assert bool(dot_finder(recording(public_data, name)[0])) == (name in DOTTED)
 
 
 @pytest.mark.parametrize("name", DOTTED)

@@ -1,5 +1,8 @@
 """Telling the kind of a gel from its unloaded image, and choosing the converter for it."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -14,7 +17,8 @@ from neo_force.rectify import Rectifier
 from neo_force.shading.converter import ShadedConverter
 from neo_force.shading.features import GREY_LEVELS, colourfulness
 from neo_force.shading.pad import find_pad
-from neo_force.tracking.markers import has_bright_dots, has_dots
+from neo_force.tracking.dots import DotFinder
+from neo_force.tracking.markers import dot_finder
 
 _PX_PER_CELL = 4
 # Coloured lamps change some colour's share of the light by more than this across the pad.
@@ -31,13 +35,13 @@ _NO_GEL = "the reference shows no gel that Neo can read"
 def default_converter(
     profile: SensorProfile | None, reference: Pixels
 ) -> ElasticConverter | ShadedConverter:
-    kind = kind_of(profile, reference)
+    view = _UnloadedView(profile, reference)
+    kind = _kind(view)
     if kind in ("shaded", "shaded_dots"):
         return ShadedConverter(profile, reference, kind)
-    if kind == "dots" and not (profile and (profile.kind or profile.gel)):
-        rgb, pad = _view(profile, reference)
-        if colourfulness(rgb) < GREY_LEVELS and _has_dark_dots(to_gray(rgb), pad):
-            return GreyDotsConverter(profile, reference)
+    is_guessed_dots = kind == "dots" and not (profile and (profile.kind or profile.gel))
+    if is_guessed_dots and colourfulness(view.rgb) < GREY_LEVELS and view.has_dark_dots():
+        return GreyDotsConverter(profile, reference)
     return ElasticConverter(profile, reference)
 
 
@@ -46,20 +50,55 @@ def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:
 
     Refuse an image that shows no gel.
     """
+    return _kind(_UnloadedView(profile, reference))
+
+
+@dataclass(frozen=True)
+class _UnloadedView:
+    """The reference seen head-on. Each part is worked out once, and only if it is needed."""
+
+    profile: SensorProfile | None
+    reference: Pixels
+
+    @cached_property
+    def _rectify(self) -> Rectifier:
+        return Rectifier(self.profile, self.reference, _PX_PER_CELL)
+
+    @cached_property
+    def rgb(self) -> Pixels:
+        return self._rectify.rgb(self.reference)
+
+    @cached_property
+    def pad(self) -> Mask:
+        return find_pad(self.rgb, self._rectify.inside)
+
+    @cached_property
+    def dots(self) -> DotFinder | None:
+        return dot_finder(to_gray(self.rgb))
+
+    def has_dark_dots(self) -> bool:
+        """A shaded gel is painted light, so bright dots mean a dark skin that shows no shape."""
+        gray = to_gray(self.rgb)
+        is_darker = gray[self.pad].mean() < cv2.medianBlur(gray, 31)[self.pad].mean()
+        # A dark skin in a white housing is darker than its surroundings too.
+        return bool(is_darker and self.dots and not self.dots.bright)
+
+
+def _kind(view: _UnloadedView) -> GelKind:
+    profile = view.profile
     named = profile.kind if profile else None
     # A tracker refuses by itself an image that shows no pattern.
     if named in ("speckle", "dots"):
         return named
-    check_size(profile, reference)
-    rgb, pad = _view(profile, reference)
-    gray = to_gray(rgb)
+    check_size(profile, view.reference)
+    rgb, pad = view.rgb, view.pad
     if named:
         _check_is_lit(rgb.max(2)[pad])
         return named
     coloured = _colour_spread(rgb, pad) > _COLOURED
-    if has_dots(gray):
-        return "shaded_dots" if coloured and _has_dark_dots(gray, pad) else "dots"
-    light = gray.astype(np.float32) + 8
+    if view.dots:
+        return "shaded_dots" if coloured and view.has_dark_dots() else "dots"
+    light = to_gray(rgb).astype(np.float32) + 8
     fine, coarse = (cv2.GaussianBlur(light, (0, 0), sigma) for sigma in (0.7, 3))
     detail = np.abs(np.divide(fine, coarse) - 1)[pad]
     # Whatever has a calibrated `gel` and names no kind was calibrated by following its pattern.
@@ -73,20 +112,6 @@ def kind_of(profile: SensorProfile | None, reference: Pixels) -> GelKind:
             "or give the profile a `kind`"
         )
     return "shaded"
-
-
-def _view(profile: SensorProfile | None, reference: Pixels) -> tuple[Pixels, Mask]:
-    """Return the head-on view in RGB, and the pad in it."""
-    rectify = Rectifier(profile, reference, _PX_PER_CELL)
-    rgb = rectify.rgb(reference)
-    return rgb, find_pad(rgb, rectify.inside)
-
-
-def _has_dark_dots(gray: Pixels, pad: Mask) -> bool:
-    """A shaded gel is painted light, so bright dots mean a dark skin that shows no shape."""
-    is_darker = gray[pad].mean() < cv2.medianBlur(gray, 31)[pad].mean()
-    # A dark skin in a white housing is darker than its surroundings too.
-    return bool(is_darker) and not has_bright_dots(gray)
 
 
 def _colour_spread(rgb: Pixels, pad: Mask) -> float:

@@ -31,17 +31,8 @@ _MAX_GROWTH = 3.0
 _TEAR_CELLS, _TEAR_RATIO = 0.5, 12
 
 
-def has_dots(reference: Gray) -> bool:
-    """Return whether the unloaded gel shows dark or bright dots in rows or rings."""
-    return _finder_of(reference) is not None
-
-
-def has_bright_dots(reference: Gray) -> bool:
-    finder = _finder_of(reference)
-    return finder is not None and finder.bright
-
-
-def _finder_of(reference: Gray) -> DotFinder | None:
+def dot_finder(reference: Gray) -> DotFinder | None:
+    """Return what finds the unloaded gel's dots, if it shows any in rows or rings."""
     view = View(None, reference)
     grid = find_grid(view.plain_reference, view.rim)
     return grid[0] if grid else None
