@@ -107,18 +107,15 @@ class Corpus:
 
     def sensed(self, key: str, rows: Frames) -> Arrays:
         """Return an image or a field for each row, with zeros where its dataset has none."""
-        how, names = self.wanted[key], reading.sensed_names(key)
-        arrays = {}
-        for name in names.values():
+        how, arrays = self.wanted[key], {}
+        for name in reading.sensed_names(key).values():
             one = self.blank[name] if how.offsets is None else self.blank[name][0]
             arrays[name] = np.zeros((len(rows), *one.shape), one.dtype)
         numbers = np.searchsorted(self.starts, rows, "right") - 1
         for number in np.unique(numbers):
-            if stored := self.sources[self.owners[number]].stored(key):
-                frames = rows[numbers == number] - self.starts[number]
-                parts = reading.sensed(self.episodes[number], stored, frames, how)
-                for part, name in names.items():
-                    arrays[name][numbers == number] = parts[part]
+            frames = rows[numbers == number] - self.starts[number]
+            for name, values in self._read(number, key, frames).items():
+                arrays[name][numbers == number] = values
         return arrays
 
     def numbers(self, number: int, frames: Frames) -> Arrays:
@@ -148,13 +145,18 @@ class Corpus:
         episode, frames = self.episodes[number], np.array([frame])
         sample = {name: array[0, ...] for name, array in self.numbers(number, frames).items()}
         for key in self.sensed_keys:
-            if stored := self.sources[self.owners[number]].stored(key):
-                how = self.wanted[key]
-                rows = np.clip(how.around(frames).ravel(), 0, len(episode) - 1)
-                parts = reading.sensed(episode, stored, rows, how, slot)
-                for part, name in reading.sensed_names(key).items():
-                    sample[name] = parts[part][0, ...] if how.offsets is None else parts[part]
+            how = self.wanted[key]
+            rows = np.clip(how.around(frames).ravel(), 0, len(episode) - 1)
+            for name, values in self._read(number, key, rows, slot).items():
+                sample[name] = values[0, ...] if how.offsets is None else values
         return sample
+
+    def _read(self, number: int, key: str, frames: Frames, slot: int = -1) -> Arrays:
+        """Return an episode's images or fields by their names in a batch, if it has any."""
+        if not (stored := self.sources[self.owners[number]].stored(key)):
+            return {}
+        parts = reading.sensed(self.episodes[number], stored, frames, self.wanted[key], slot)
+        return {name: parts[part] for part, name in reading.sensed_names(key).items()}
 
     def _blank(self) -> Arrays:
         blank: Arrays = {}
