@@ -14,6 +14,8 @@ from neo_core.poses import Array
 
 REACHED_M = 0.001
 REACHED_RAD = 0.01
+# `track` does not move the arm toward a pose that is this near.
+TRACKED_M = 2e-5
 # A radian of the tool's turn weighs as much as this much travel.
 _LEVER_M = 0.3
 _WEIGHTS = np.array([1, 1, 1, _LEVER_M, _LEVER_M, _LEVER_M])
@@ -58,7 +60,7 @@ class _Effort(NamedTuple):
 
 _EXACT = _Effort(1e-3, 1e-6, 0.002)
 _PATH = _Effort(2e-3, 2e-4, 0.01)
-_LIVE = _Effort(0.04, 2e-5, 0.25)
+_LIVE = _Effort(0.04, TRACKED_M, 0.25)
 
 
 def solve(kinematics: Kinematics, pose: Array, seed: ArrayLike) -> IkSolution:

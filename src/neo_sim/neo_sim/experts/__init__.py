@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neo_arms import ik
 from neo_core.errors import NeoError
 from neo_core.files.schema import suggest
 from neo_core.poses import Array, interpolate, to_vector
@@ -20,8 +21,7 @@ __all__ = ["EXPERTS", "Expert", "HandCommand", "Style"]
 # It is called once a step with the task's hands, left first, and changes their commands.
 Controller = Callable[..., object]
 
-# This is a little more than the tolerance of inverse kinematics.
-_LEAST_STEP_M = 2.2e-5
+_LEAST_STEP_M = 1.1 * ik.TRACKED_M
 
 EXPERTS: dict[str, Controller] = {
     "grasp_chip": grasp_chip.grasp_chip,
