@@ -108,6 +108,12 @@ def test_another_arm_on_a_displaced_base_does_the_same_task(name, rig):
     assert outcome(World(Task.load(name), Rig.parse(data, rig))) == "success"
 
 
+def test_an_expert_stacks_where_a_policy_has_set_the_lower_cup_down():
+    world = changed("stack_cups", lower={"xyz_m": [0.3, 0.03, 0], "scatter": {}})
+    assert outcome(world) == "success"
+    assert world.pose("lower")[:2, 3] == pytest.approx([0.3, 0.03], abs=0.003)
+
+
 @pytest.mark.parametrize("mass_kg", [0.05, 0.3])
 def test_chip_grip_ends_between_slipping_and_breaking(mass_kg):
     world = changed("grasp_chip", chip={"mass_kg": mass_kg})

@@ -16,6 +16,8 @@ _GENTLE_N = 5.5
 _VEER_DEG = 35.0
 # A cup is tipped this far, by aiming this far ahead of it.
 _POUR_RAD, _LEAD_RAD = np.radians(100), np.radians(8)
+# A place this far from the middle between the arms is as good as the middle.
+_NEAR_MIDDLE_M = 0.05
 
 
 class _Grasp(NamedTuple):
@@ -61,7 +63,8 @@ def cup_handover(left: HandCommand, right: HandCommand) -> None:
     giving = _across(left, "cup", cup.top_m - 0.004, 30, -_VEER_DEG)
     taking = _across(right, "cup", 0.024, 60, _VEER_DEG)
     rest = right.upright_at("cup", (world.pose("coaster") @ shift(z=coaster.top_m))[:3, 3])
-    offered = left.upright_at("cup", _between(left, right, "cup", 0.05))
+    is_met = length((right.pose - world.pose("cup"))[:3, 3]) < 0.12
+    offered = left.upright_at("cup", (*_between(left, right, "cup", is_met), 0.05))
     if right.has_placed("cup", rest):
         giving.withdraw(left)
         taking.withdraw(right)
@@ -95,7 +98,8 @@ def _stack(
 ) -> None:
     world, shape = left.world, left.shape("lower", Vessel)
     lower, upper = grasp(left, "lower"), grasp(right, "upper")
-    spot, is_ready = left.upright_at("lower", _between(left, right, "lower")), False
+    is_down, is_ready = world.pose("lower")[2, 3] < 0.008, False
+    spot = left.upright_at("lower", (*_between(left, right, "lower", is_down), 0.0))
     if left.has_placed("lower", spot):
         is_ready = lower.withdraw(left)
     elif left.take(*lower):
@@ -159,7 +163,13 @@ def _by_the_rim(hand: HandCommand, name: str) -> _Grasp:
     return _Grasp(name, pose, shape.wall_m, None, 0.006)
 
 
-def _between(left: HandCommand, right: HandCommand, name: str, height_m: float = 0.0) -> Array:
-    """Return a point midway between the arms, a little nearer than where the object starts."""
-    middle = (left.arm.kinematics.base[1, 3] + right.arm.kinematics.base[1, 3]) / 2
-    return np.array([left.world.task.objects[name].xyz_m[0] - 0.03, middle, height_m])
+def _between(left: HandCommand, right: HandCommand, name: str, is_settled: bool) -> Array:
+    """Return x and y midway between the arms, a little nearer than where the object starts.
+
+    A wrist camera cannot find that point on a bare table. So an object that a policy has settled
+    near it stays there, or the corrections would teach moves that nothing in sight explains.
+    """
+    y = (left.arm.kinematics.base[1, 3] + right.arm.kinematics.base[1, 3]) / 2
+    middle = np.array([left.world.task.objects[name].xyz_m[0] - 0.03, y])
+    place = left.world.pose(name)[:2, 3]
+    return place if is_settled and length(place - middle) < _NEAR_MIDDLE_M else middle
