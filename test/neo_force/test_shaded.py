@@ -273,6 +273,13 @@ def test_a_real_loaded_reference_never_reads_as_a_valid_frame(real):
     assert problems <= {LOADED_REFERENCE, DOUBTFUL_DENT}
 
 
+@pytest.mark.parametrize("presses", [real_presses.digit_balls, real_presses.mini_balls])
+def test_a_real_loaded_reference_is_noticed_beside_another_press(real, presses):
+    first, *later = presses(real).frames
+    problems = [reading.problem for reading in open_converter(None, first).many(later)]
+    assert problems.count(LOADED_REFERENCE) > 0.8 * len(later)
+
+
 def test_real_foam_is_seen(real):
     frames, force_n = real_presses.wedge_forces(real, "foam_brick_1")
     readings = open_converter(None, frames[0]).many(frames)

@@ -36,7 +36,7 @@ _ENOUGH_SHARE = 0.5
 _RELEASED_CELLS = 12
 DOUBTFUL_DENT = (
     "a dent may belong to the frame or to the reference; "
-    "take the reference with nothing on the gel, and record in colour"
+    "take the reference with nothing on the gel, and do not convert the images to grey"
 )
 # A real press may black out or saturate a little. Beyond this share of the pad, the camera did.
 _MAX_CLIPPED = 0.04
@@ -127,8 +127,7 @@ class ShadedConverter(Converter):
         if rough and not may_be_old:
             sure |= rough.pressure > 0
         contact = self._patches(now, sure) & (pressure > 0)
-        released = self._patches(before, before > _CERTAIN_LOGIT) & ~contact
-        if np.count_nonzero(released) >= _RELEASED_CELLS:
+        if self._is_released(working, before, contact):
             return dent, LOADED_REFERENCE
         if contact.any():
             depth = np.maximum(depth, 0) * self._usable * features.DEPTH_UNIT
@@ -153,6 +152,16 @@ class ShadedConverter(Converter):
             )
         return self._features(working, exposure)
 
+    def _is_released(self, working: Pixels, before: Floats, contact: Mask) -> bool:
+        """Return whether a dent of the reference, whose logits are `before`, has sprung back."""
+        suspect = (before > 0) & self._usable & ~contact
+        if np.count_nonzero(suspect) < _RELEASED_CELLS:
+            return False
+        # Beside a new press, the network is surer of an old one if it is shown that as the new one.
+        logits = np.maximum(before, self._swapped(working) * suspect)
+        released = self._patches(before, logits > _CERTAIN_LOGIT) & ~contact
+        return bool(np.count_nonzero(released) >= _RELEASED_CELLS)
+
     def _may_be_released(self, working: Pixels) -> bool:
         """Return whether the network sees a contact if the frame and the reference change places.
 
@@ -161,11 +170,15 @@ class ShadedConverter(Converter):
         if self.profile and self.profile.reference_jpeg:
             # The reference was checked against the profile's own.
             return False
-        swapped = features.Features(working, self._pad)(self._reference)
-        return self._peak(self._run(swapped)[0][2]) > _CERTAIN_LOGIT
+        return self._peak(self._swapped(working)) > _CERTAIN_LOGIT
+
+    def _swapped(self, working: Pixels) -> Floats:
+        """Return the logits of contact in the reference, with the frame taken as unloaded."""
+        planes = features.Features(working, self._pad)(self._reference)
+        return cast(Floats, self._run(planes)[0][2, : self.shape[0], : self.shape[1]])
 
     def _peak(self, logits: Floats) -> float:
-        return float(logits[: self.shape[0], : self.shape[1]].max(initial=0, where=self._usable))
+        return float(logits.max(initial=0, where=self._usable))
 
     def _patches(self, logits: Floats, sure: Mask) -> Mask:
         """Return the cells with a positive logit, in patches that hold a sure cell."""
