@@ -42,7 +42,8 @@ def force(source, *options):
 
 def test_a_folder_gives_fields_in_newtons(frames, capsys):
     found = force(frames, "--sensor", "nominal", "--json")
-    assert json.loads(capsys.readouterr().out)["valid"] == 5
+    report = json.loads(capsys.readouterr().out)
+    assert (report["valid"], report["with_contact"]) == (5, np.count_nonzero(SHARES))
     assert (found["force"].shape, found["force"].dtype) == ((5, 45, 80, 3), np.float32)
     assert found["unit"] == "N"
     assert found["contact"].any((1, 2)).tolist() == [share > 0 for share in SHARES]

@@ -45,11 +45,12 @@ class Results:
         self._source, self._info, self._out = source, info, out
         self._archive = Archive(out, info, resources) if out else None
         self._problems: Counter[str] = Counter()
-        self._valid = 0
+        self._valid = self._touching = 0
 
     def add(self, reading: Reading, stamp_ns: int | None = None) -> None:
         if reading.valid:
             self._valid += 1
+            self._touching += bool(reading.contact.any())
         else:
             self._problems[reading.problem] += 1
         if self._archive:
@@ -69,7 +70,9 @@ class Results:
         lines = [
             f"{self._out or self._source}: {count} fields of {cols}×{rows} cells, in {unit}, "
             f"from {describe(info)}",
+            f"{self._touching} with contact",
             *(f"{number} invalid: {problem}" for problem, number in problems),
         ]
         data = {"out": self._out, "frames": count, "valid": self._valid, "problems": dict(problems)}
-        return Outcome("\n".join(lines), data | info.labels() | {"lattice": [rows, cols]})
+        data |= {"with_contact": self._touching, "lattice": [rows, cols]}
+        return Outcome("\n".join(lines), data | info.labels())
