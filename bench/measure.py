@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 BENCH = Path(__file__).parent
 PEERS = BENCH.parent / ".venv-lerobot"
+REAL_GELS = Path(os.environ.get("NEO_TEST_DATA", BENCH.parents[1] / "shared/data")) / "tactile/real"
 NEO = [sys.executable, "-m", "neo_bringup.cli"]
 # Linux counts a parent's memory toward its child's peak, so a small process starts the command.
 _STARTER = """

@@ -14,12 +14,13 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from measure import BENCH, Report, cpu_seconds
+from measure import REAL_GELS, Report, cpu_seconds
 from neo_force.converter import open_converter
+from neo_force.field import view_size
+from neo_force.summary import summarise
 from support import real_presses
 from support.real_presses import Balls, clip, drifted, rgb
 
-REAL = Path(os.environ.get("NEO_TEST_DATA", BENCH.parents[1] / "shared/data")) / "tactile/real"
 GS_SDK = os.environ.get("GS_SDK")
 MINI_MM_PER_PX = 0.0634
 ROUNDS = 5
@@ -57,7 +58,7 @@ def add_speed(report: Report, name: str, reference: np.ndarray, frames: list) ->
 
 
 def add_rest(report: Report) -> None:
-    folder = REAL / "mini_plain_rest"
+    folder = REAL_GELS / "mini_plain_rest"
     convert = open_converter(None, rgb(folder / "background.jpg"))
     readings = [convert(rgb(path)) for path in sorted(folder.glob("1*.jpg"))]
     touched = max(100 * reading.contact.mean() for reading in readings)
@@ -66,9 +67,9 @@ def add_rest(report: Report) -> None:
 
 def add_faint(report: Report) -> None:
     """Soft and light presses, which may be taken for a free gel."""
-    found = {"AllSight": real_presses.allsight_readings(REAL)}
+    found = {"AllSight": real_presses.allsight_readings(REAL_GELS)}
     for name in ("foam_brick_1", "foam_brick_2"):
-        frames, force_n = real_presses.wedge_forces(REAL, name)
+        frames, force_n = real_presses.wedge_forces(REAL_GELS, name)
         found[name] = list(open_converter(None, frames[0]).many(frames)), force_n
     for name, (readings, force_n) in found.items():
         touching = np.array([reading.contact.any() for reading in readings])
@@ -89,6 +90,31 @@ def add_drift(report: Report, name: str, balls: Balls) -> None:
     report.at_most("  largest", 100 * max(changes), 10, "%")
 
 
+def slips(reference: np.ndarray, frames: list) -> list[float]:
+    """Return `slip` in each frame that has contact."""
+    convert = open_converter(None, reference)
+    size, readings = view_size(None, convert.shape), convert.many(frames)
+    return [summarise(it.force, it.contact, size).slip for it in readings if it.contact.any()]
+
+
+def add_slip(report: Report, still: Balls) -> None:
+    report.figure("Still presses: median slip", np.median(slips(still.reference, still.frames)))
+    found: dict[str, list] = {"slip": [], "held": []}
+    for path in sorted(REAL_GELS.glob("mini_dots_grasps/*.avi")):
+        frames = clip(path)
+        values = slips(frames[0], frames) or [0]
+        found[path.stem.rpartition("_")[2]].append(np.percentile(values, [50, 90]))
+    areas = (np.array(found["slip"])[:, None] > found["held"]).mean((0, 1))
+    report.figure("Grasps that slipped: area under the ROC curve, by median slip", areas[0])
+    report.figure("  by its 90th percentile", areas[1])
+
+
+def grasps() -> list[Path]:
+    """The robot's grasps, but for the one that starts with a dent."""
+    clips = sorted(REAL_GELS.glob("mini_dots_grasps/*.avi"))
+    return [path for path in clips if not path.name.startswith("ball_white_thread")]
+
+
 def recordings() -> Iterator[tuple[np.ndarray, list]]:
     """Every set that has an unloaded image, and whose frames are all sound."""
     for folder, reference, frames in (
@@ -101,10 +127,17 @@ def recordings() -> Iterator[tuple[np.ndarray, list]]:
         ("allsight_force", "ref_frame.jpg", "*.jpg"),
         ("fingervision_weights", "frames/0.00_0.00_0.00_0.00_0.jpg", "frames/*"),
     ):
-        yield rgb(REAL / folder / reference), list(map(rgb, sorted((REAL / folder).glob(frames))))
-    digit = real_presses.digit_balls(REAL)
+        yield (
+            rgb(REAL_GELS / folder / reference),
+            list(map(rgb, sorted((REAL_GELS / folder).glob(frames)))),
+        )
+    digit = real_presses.digit_balls(REAL_GELS)
     yield digit.reference, digit.frames
-    for path in [*sorted(REAL.glob("wedge_force/*.avi")), REAL / "tactip/east.avi"]:
+    for path in [
+        *sorted(REAL_GELS.glob("wedge_force/*.avi")),
+        REAL_GELS / "tactip/east.avi",
+        *grasps(),
+    ]:
         frames = clip(path)
         yield frames[0], frames
 
@@ -119,26 +152,31 @@ def add_refusals(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    if not REAL.is_dir():
+    if not REAL_GELS.is_dir():
         print("Skipped: NEO_TEST_DATA does not name the public test files")
         sys.exit(0)
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     threadpool_limits(1)
     table = Report("The shipped converters on real sensors, with no profile, in CPU time")
-    mini, digit = real_presses.mini_balls(REAL), real_presses.digit_balls(REAL)
-    sets = {"Mini with dots": mini, "DIGIT": digit, "A lab's gel": real_presses.lab_balls(REAL)}
+    mini, digit = real_presses.mini_balls(REAL_GELS), real_presses.digit_balls(REAL_GELS)
+    sets = {
+        "Mini with dots": mini,
+        "DIGIT": digit,
+        "A lab's gel": real_presses.lab_balls(REAL_GELS),
+    }
     sets |= {Path(folder).name: Balls.of_folder(Path(folder)) for folder in sys.argv[1:]}
     for title, presses in sets.items():
         add_contact(table, title, presses)
-    errors_mm = real_presses.depth_errors_mm(REAL)
+    errors_mm = real_presses.depth_errors_mm(REAL_GELS)
     table.at_most("Depth, RMS", float(np.sqrt(np.mean(errors_mm**2))), 0.08, "mm")
     add_rest(table)
     add_faint(table)
     for title, presses in sets.items():
         add_drift(table, title, presses)
     add_refusals(table)
+    add_slip(table, mini)
     add_speed(table, "Mini with dots", mini.reference, mini.frames)
-    background, *objects = map(rgb, sorted(REAL.glob("mini_plain_objects/*.jpg")))
+    background, *objects = map(rgb, sorted(REAL_GELS.glob("mini_plain_objects/*.jpg")))
     add_speed(table, "Plain Mini", background, objects * 15)
     sys.exit(table.finish())
