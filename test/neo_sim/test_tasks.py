@@ -114,6 +114,18 @@ def test_an_expert_stacks_where_a_policy_has_set_the_lower_cup_down():
     assert world.pose("lower")[:2, 3] == pytest.approx([0.3, 0.03], abs=0.003)
 
 
+def test_an_expert_takes_the_cup_where_a_policy_offers_it():
+    """The policy is the expert of a task whose cup starts 3 cm farther out, so it offers there."""
+    policy = changed("cup_handover", cup={"xyz_m": [0.35, 0.14, 0]})
+    steps = rollout(policy)
+    while np.linalg.norm((policy.arms["right"].pose - policy.pose("cup"))[:3, 3]) > 0.1:
+        next(steps)
+    offered_m, policy.task = policy.pose("cup")[:2, 3], Task.load("cup_handover")
+    while not policy.grips.holds("right", "cup"):
+        next(steps)
+    assert policy.pose("cup")[:2, 3] == pytest.approx(offered_m, abs=0.005)
+
+
 @pytest.mark.parametrize("mass_kg", [0.05, 0.3])
 def test_chip_grip_ends_between_slipping_and_breaking(mass_kg):
     world = changed("grasp_chip", chip={"mass_kg": mass_kg})
