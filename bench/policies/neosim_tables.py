@@ -2,6 +2,7 @@
 
 Each step is a `neo` command whose result and CPU time are kept in FOLDER. The same command line
 therefore resumes, and one for other cells reuses the demonstrations and policies that are there.
+Results are found by name alone, so give a new FOLDER after a change to the recipe or to Neo.
 """
 
 import json
@@ -23,14 +24,14 @@ from neo_sim.tasks.config import Task
 
 # Fields that are read from the gels' images teach how those err. True fields are three times
 # quicker to collect, so they give the many layouts that vision needs.
-DEMONSTRATIONS = {
-    "measured": ["--measured-force", "--episodes", 60],
-    "layouts": ["--per-layout", 1, "--seed", 300, "--episodes", 120],
-}
+DEMONSTRATIONS = {"measured": ["--measured-force"], "layouts": ["--per-layout", 1, "--seed", 300]}
 # One round of DAgger follows. The policy's replies come late, as they do on an arm.
-CORRECTIONS = ["--latency", 200, "--per-layout", 1, "--seed", 3000, "--episodes", 240]
-# Most errors are made on the way to the first contact, so the corrections end soon after it.
-MAX_STEPS, USUAL_MAX_STEPS = {"grasp_chip": 60}, 200
+CORRECTIONS = ["--latency", 200, "--per-layout", 1, "--seed", 3000]
+# A task that hides nothing from the cameras gets half as many.
+EPISODES = {"measured": 60, "layouts": 120, "corrections": 240}
+# In the touch tasks, most errors are made on the way to the first contact, so the corrections end
+# soon after it.
+MAX_STEPS, USUAL_MAX_STEPS = {"grasp_chip": 60, "plug_usb": 200}, 300
 # The demonstrations have the sets of gels 0 to 3.
 CONDITIONS = {
     "own sensor": [],
@@ -72,15 +73,16 @@ class Steps:
             spent_s[name] = self.run(out.name, *command, "--out", out)["cpu_s"]
             return out
 
+        def collected(part: str, *options: object) -> Path:
+            episodes = EPISODES[part] // (1 if Task.load(task).has_hidden_values else 2)
+            return make(f"{part}_{stream}", *collect, *options, "--episodes", episodes)
+
         def first(variant: str) -> Path:
             return make(f"{variant}_first", *train, "--touch", variant, "--steps", 5000)
 
-        train = ["train", "policy"]
-        train += [make(f"{it}_{stream}", *collect, *DEMONSTRATIONS[it]) for it in DEMONSTRATIONS]
+        train = ["train", "policy", *(collected(it, *DEMONSTRATIONS[it]) for it in DEMONSTRATIONS)]
         options = [*CORRECTIONS, "--max-steps", MAX_STEPS.get(task, USUAL_MAX_STEPS)]
-        corrections = make(
-            f"corrections_{stream}", *collect, "--policy", first(corrected), *options
-        )
+        corrections = collected("corrections", "--policy", first(corrected), *options)
         return make(touch, *train, corrections, "--init", first(touch)), sum(spent_s.values())
 
     def cell(self, task: str, touch: str, condition: str, episodes: int) -> str:
