@@ -74,5 +74,5 @@ class Results:
             *(f"{number} invalid: {problem}" for problem, number in problems),
         ]
         data = {"out": self._out, "frames": count, "valid": self._valid, "problems": dict(problems)}
-        data |= {"with_contact": self._touching, "lattice": [rows, cols]}
-        return Outcome("\n".join(lines), data | info.labels())
+        data["with_contact"] = self._touching
+        return Outcome("\n".join(lines), data | info.labels() | {"lattice": [rows, cols]})

@@ -175,7 +175,7 @@ class ShadedConverter(Converter):
     def _swapped(self, working: Pixels) -> Floats:
         """Return the logits of contact in the reference, with the frame taken as unloaded."""
         planes = features.Features(working, self._pad)(self._reference)
-        return cast(Floats, self._run(planes)[0][2, : self.shape[0], : self.shape[1]])
+        return self._run(planes)[0][2, : self.shape[0], : self.shape[1]]
 
     def _peak(self, logits: Floats) -> float:
         return float(logits.max(initial=0, where=self._usable))
