@@ -3,7 +3,6 @@
 NEO_TEST_DATA names the public test files.
 """
 
-import csv
 import json
 import sys
 from pathlib import Path
@@ -13,13 +12,7 @@ import numpy as np
 
 from measure import NEO, REAL_GELS, Report, run
 from neo_force.converter import open_converter
-from support.real_presses import rgb
-
-WEDGE = ["--view-mm", 35, 27, "--corners", 67, 68, 465, 113, 475, 383, 73, 437]
-
-
-def logged(name: str) -> list[dict[str, str]]:
-    return list(csv.DictReader((REAL_GELS / name / "force.csv").read_text().splitlines()))
+from support.real_presses import WEDGE, force_log, rgb
 
 
 def calibrated(*options: object, log: list[dict] | None = None) -> dict:
@@ -40,7 +33,8 @@ def add_wedge(report: Report) -> None:
 
 def add_fingervision(report: Report) -> None:
     # An image's name begins with its load.
-    log = [row | {"object": row["image"].split("_")[0]} for row in logged("fingervision_weights")]
+    rows = force_log(REAL_GELS / "fingervision_weights")
+    log = [row | {"object": row["image"].split("_")[0]} for row in rows]
     options = "--images", REAL_GELS / "fingervision_weights/frames", "--view-mm", 40, 30
     result = calibrated(*options, "--finger-frame", log=log)
     report.at_most("FingerVision, loads left out", 100 * result["held_out_error"], 20, "%")
@@ -50,21 +44,21 @@ def add_fingervision(report: Report) -> None:
 
 def add_allsight(report: Report) -> None:
     """Its shear is logged in the rig's axes, so only the force along the finger is used."""
-    rows, options = logged("allsight_force"), ("--images", REAL_GELS / "allsight_force")
+    rows = force_log(folder := REAL_GELS / "allsight_force")
     presses = [
         {"image": row["image"], "reference": row["reference"], "force": -float(row["fz_N"])}
         for row in rows
     ]
     places = [it | {"object": f"{row['site']} site"} for it, row in zip(presses, rows, strict=True)]
     for name, log in (("presses", presses), ("places", places)):
-        result = calibrated(*options, "--view-mm", 24, 24, log=log)
+        result = calibrated("--images", folder, "--view-mm", 24, 24, log=log)
         report.figure(f"AllSight, {name} left out", 100 * result["held_out_error"], "%")
 
 
 def add_digit(report: Report) -> None:
     """It has one press and no unloaded image, so its scale is fitted to the frames scored."""
-    rows = logged("digit_force")
-    frames = [rgb(REAL_GELS / "digit_force" / row["image"]) for row in rows]
+    rows = force_log(folder := REAL_GELS / "digit_force")
+    frames = [rgb(folder / row["image"]) for row in rows]
     readings = open_converter(None, frames[0]).many(frames)
     read = np.array([reading.force[..., 2].sum() for reading in readings])
     added_n = np.array([float(row["normal_N"]) - float(rows[0]["normal_N"]) for row in rows])

@@ -25,10 +25,9 @@ from neo_force.live import LiveFinger
 from neo_force.scale import Scale
 from support.gel_presses import ball_presses, save, weights
 from support.odd_gels import VIEW, FloatingPad, GlowingRim, save_clip, simulator
+from support.real_presses import WEDGE
 
 pytestmark = pytest.mark.slow
-
-WEDGE = ["--view-mm", 35, 27, "--corners", 67, 68, 465, 113, 475, 383, 73, 437]
 
 
 def neo(*words):

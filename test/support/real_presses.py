@@ -12,6 +12,9 @@ from neo_core.sensor import SensorProfile
 from neo_force.converter import open_converter
 from support import gel
 
+# These options tell `neo calibrate gel` where the Wedge's pad is.
+WEDGE = ["--view-mm", 35, 27, "--corners", 67, 68, 465, 113, 475, 383, 73, 437]
+
 # Model-labelled, from the images alone: the centre and radius in pixels of each clear press.
 DIGIT_CIRCLES = {
     "0000.jpg": (146, 130, 25),
@@ -101,10 +104,14 @@ def wedge_forces(real, name):
     return frames[: len(force_n)], force_n[: len(frames)]
 
 
+def force_log(folder):
+    return list(csv.DictReader((folder / "force.csv").read_text().splitlines()))
+
+
 def allsight_readings(real):
     """Each press of an AllSight, read against its own reference, and its newtons."""
     folder = real / "allsight_force"
-    rows = list(csv.DictReader((folder / "force.csv").read_text().splitlines()))
+    rows = force_log(folder)
     readings = [
         open_converter(None, rgb(folder / row["reference"]))(rgb(folder / row["image"]))
         for row in rows
