@@ -168,8 +168,7 @@ def test_a_request_is_read_as_its_row_was_in_training(trained, folder, tmp_path)
     datasets = [Dataset(folder / "hand"), Dataset(folder / "arms")]
     wanted = inputs.wanted(datasets, inputs.InputChoices(touch, None, (32, 18), 24, 4, "measured"))
     settings = training.TrainingSettings(tmp_path, held_out=0, precision="fp32")
-    fields = [key for key in wanted if key.startswith("observation.force.")]
-    data = training.load(datasets, wanted, settings, replaced=fields)
+    data = training.load(datasets, wanted, settings, inputs.replaced(wanted, touch))
     batch, request = next(data.train.scan()), request_for(8, folder, runner.layout)
     batch[WORDS] = words("test").expand(len(batch[POSE]), -1)
     with torch.no_grad():

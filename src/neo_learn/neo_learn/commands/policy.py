@@ -91,8 +91,7 @@ def run(args: argparse.Namespace) -> Outcome:
     steps = min(max(round(frames // _FRAMES_PER_STEP, -3), _LEAST_STEPS), _MOST_STEPS)
     with training.session(args, steps=steps, **_DEFAULTS) as settings:
         wanted = inputs.wanted(datasets, choices)
-        fields = [key for key in wanted if key.startswith(FORCE)]
-        data = training.load(datasets, wanted, settings, replaced=fields)
+        data = training.load(datasets, wanted, settings, inputs.replaced(wanted, choices.touch))
         if encoder:
             _check_fields(encoder, data)
         elif choices.touch == "neoforce":

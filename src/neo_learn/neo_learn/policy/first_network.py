@@ -73,7 +73,8 @@ class _PlainTouchEncoder(TouchEncoder):
 class FirstNetwork(PolicyNetwork):
     """The network of a checkpoint whose `architecture` is 1."""
 
-    image_encoder, touch_encoder, state_size = _KeypointEncoder, _PlainTouchEncoder, 3 * HANDS + 9
+    image_encoder = gel_encoder = _KeypointEncoder
+    touch_encoder, state_size = _PlainTouchEncoder, 3 * HANDS + 9
 
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__(config)
@@ -86,8 +87,9 @@ class FirstNetwork(PolicyNetwork):
     def motions(self, code: Tensor) -> Tensor:
         return self.code.decode(code)
 
-    def _gel_input(self, batch: Batch, key: str) -> Tensor:
-        return vision.gel_input(batch[key], self.get_buffer(f"usual_{part_name(key)}"))
+    def _gel_features(self, batch: Batch, key: str) -> Tensor:
+        usual = self.get_buffer(f"usual_{part_name(key)}")
+        return (self.gel_vision or self.vision)(vision.gel_input(batch[key], usual))
 
     def _state(self, batch: Batch) -> Tensor:
         hands, present = self.origin(batch), hands_present(batch)

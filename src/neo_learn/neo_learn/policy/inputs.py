@@ -55,6 +55,11 @@ def wanted(datasets: Sequence[Dataset], choices: InputChoices) -> dict[str, Read
     return reads | touch | chunks | {EEF_POSE: Read()}
 
 
+def replaced(reads: dict[str, Read], touch: TouchInput) -> list[str]:
+    """Return those of the `wanted` keys that only `PolicyNetwork.features` reads."""
+    return [key for key in reads if key.startswith(FORCE) or (touch == "images" and is_gel(key))]
+
+
 def _cameras(offered: list[str], patterns: Sequence[str] | None) -> list[str]:
     names = [key.removeprefix(IMAGES) for key in offered]
     patterns = patterns or [name for name in names if name.endswith("wrist_view")] or None

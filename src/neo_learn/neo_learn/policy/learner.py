@@ -47,6 +47,7 @@ class PolicyLearner(nn.Module):
         super().__init__()
         self.network, self._shift_px, self._policy_weight = network, shift_px, policy_weight
         self._forces = [key for key in network.config.layout.inputs if key.startswith(FORCE)]
+        self._raw_gels = [key for key in network.gels if key not in network.measured_gels]
         self.register_buffer("tasks", torch.stack([words(task) for task in tasks]), False)
         weights = torch.linspace(1, _LAST_STEP_WEIGHT, network.config.layout.action.chunk)
         self.register_buffer("step_weights", weights, False)
@@ -93,7 +94,8 @@ class PolicyLearner(nn.Module):
         if self.training:
             for key in self.network.cameras:
                 batch[key] = vision.relit(vision.shifted(batch[key], self._shift_px), _CAMERA_LIGHT)
-            batch |= {key: vision.relit(batch[key], _GEL_LIGHT) for key in self.network.gels}
+            for key in self._raw_gels:
+                batch[key] = vision.relit(batch[key], _GEL_LIGHT)
         condition, chunk = self.network(batch), batch[_CHUNK]
         weight = batch[_WEIGHT][..., None].expand_as(chunk).flatten(1)
         with torch.autocast(condition.device.type, enabled=False):

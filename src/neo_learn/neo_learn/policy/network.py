@@ -11,13 +11,14 @@ from torch import Tensor, nn
 from neo_learn.policy import motion, vision
 from neo_learn.policy.config import PolicyConfig
 from neo_learn.policy.expert import ActionExpert
+from neo_learn.policy.gels import GelEncoder, changes
 from neo_learn.policy.motion import HANDS, MOTION_SIZE, MotionCode, by_hand
 from neo_learn.policy.touch import TouchEncoder, fingers
 from neo_policy.layout import COMMAND, EEF_POSE, FORCE, IMAGES
 
 Batch = Mapping[str, Tensor]
 
-# The keys of `PolicyNetwork.features`. A hand's touch is under that prefix and its side.
+# The keys of `PolicyNetwork.features`. Touch is under that prefix and a side or a gel's key.
 WORDS, STATE, TOUCH = "words", "state", "touch."
 _BUCKETS = 256
 # A pose's distance from the last command is read evenly up to about this, in metres or radians.
@@ -54,6 +55,7 @@ class PolicyNetwork(nn.Module):
     usual_width_m: Tensor
     usual_upright: Tensor
     image_encoder: type[nn.Module] = vision.ImageEncoder
+    gel_encoder: type[nn.Module] = GelEncoder
     touch_encoder: type[TouchEncoder] = TouchEncoder
     state_size = HANDS * (9 + MOTION_SIZE) + 9
 
@@ -65,9 +67,12 @@ class PolicyNetwork(nn.Module):
         self.cameras = [key for key in images if not is_gel(key)]
         self.touching = [side for side in config.layout.hands if FORCE + fingers(side)[0] in inputs]
         self.vision = self.image_encoder()
-        self.gel_vision = self.image_encoder() if config.touch == "images" else None
+        self.gel_vision = self.gel_encoder() if config.touch == "images" else None
+        # These gels' images are read only by `features`.
+        self.measured_gels = self.gels if isinstance(self.gel_vision, GelEncoder) else []
         self.forces = self.touch_encoder(config.neoforce) if self.touching else None
-        sizes = {part_name(key): self.vision.size(*inputs[key].shape[:2]) for key in images}  # type: ignore[operator]
+        encoders = {key: (is_gel(key) and self.gel_vision) or self.vision for key in images}
+        sizes = {part_name(key): encoders[key].size(*inputs[key].shape[:2]) for key in images}  # type: ignore[operator]
         sizes |= dict.fromkeys(self.touching, self.forces.size) if self.forces else {}
         sizes |= {STATE: self.state_size, WORDS: _BUCKETS}
         self.entries = nn.ModuleDict({name: nn.Linear(size, width) for name, size in sizes.items()})
@@ -79,8 +84,8 @@ class PolicyNetwork(nn.Module):
         self.register_buffer("usual_upright", torch.zeros(4))
 
     def features(self, batch: Batch) -> dict[str, Tensor]:
-        """Return what `forward` needs of the poses and the fields. No trained weight shapes it."""
-        features = {}
+        """Return what `forward` needs of the poses and of touch. No trained weight shapes it."""
+        features = {TOUCH + key: changes(batch[key]) for key in self.measured_gels}
         for side in self.touching:
             assert self.forces
             features[TOUCH + side] = self.forces.measure(batch, side)
@@ -90,8 +95,7 @@ class PolicyNetwork(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """Return the (batch, width) condition, from the images, the words and the `features`."""
         views = {key: self.vision(vision.camera_input(batch[key])) for key in self.cameras}
-        gel_vision = self.gel_vision or self.vision
-        gels = {key: gel_vision(self._gel_input(batch, key)) for key in self.gels}
+        gels = {key: self._gel_features(batch, key) for key in self.gels}
         # The rest costs little, and half precision would round away tenths of a millimetre.
         with torch.autocast(batch[STATE].device.type, enabled=False):
             context = [self.entries[name](batch[name]) for name in (STATE, WORDS)]
@@ -117,9 +121,11 @@ class PolicyNetwork(nn.Module):
         """Return the motions from the `origin` that a (…, steps, hands, 7) code stands for."""
         return self.code.decode(code).cumsum(-3)
 
-    def _gel_input(self, batch: Batch, key: str) -> Tensor:
+    def _gel_features(self, batch: Batch, key: str) -> Tensor:
+        if self.gel_vision:
+            return self.gel_vision(batch[TOUCH + key])
         unloaded, present = batch[key].unbind(1)
-        return vision.gel_input(present, unloaded.mean(-1, dtype=torch.float32))
+        return self.vision(vision.gel_input(present, vision.gray(unloaded)))
 
     def _entered(self, features: Batch, batch: Batch) -> Iterable[Tensor]:
         for key, values in features.items():

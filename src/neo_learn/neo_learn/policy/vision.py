@@ -29,6 +29,12 @@ class ImageEncoder(nn.Sequential):
         return super().forward(images.permute(0, 3, 1, 2)).flatten(1).float()
 
 
+def gray(images: Tensor) -> Tensor:
+    """Return the mean of (…, 3) colours. On a CPU this is four times quicker than `mean`."""
+    red, green, blue = images.unbind(-1)
+    return (red.float() + green + blue) / 3
+
+
 def camera_input(images: Tensor) -> Tensor:
     """Scale pixels from 0 to 255 to about unit size."""
     return images.to(torch.float32, copy=True).sub_(128).div_(64)
@@ -36,9 +42,8 @@ def camera_input(images: Tensor) -> Tensor:
 
 def gel_input(images: Tensor, unloaded: Tensor) -> Tensor:
     """Stack a gel's gray image, its gray `unloaded` one and their difference."""
-    gray = images.mean(-1, dtype=torch.float32)
-    unloaded = unloaded.expand_as(gray)
-    return torch.stack([gray - 128, unloaded - 128, _CHANGE_GAIN * (gray - unloaded)], -1) / 64
+    present, unloaded = torch.broadcast_tensors((gray(images) - 128) / 64, (unloaded - 128) / 64)
+    return torch.stack([present, unloaded, _CHANGE_GAIN * (present - unloaded)], -1)
 
 
 def shifted(images: Tensor, shift_px: int) -> Tensor:
