@@ -25,7 +25,7 @@ from neo_force.live import LiveFinger
 from neo_force.scale import Scale
 from support.gel_presses import ball_presses, save, weights
 from support.odd_gels import VIEW, FloatingPad, GlowingRim, save_clip, simulator
-from support.real_presses import WEDGE
+from support.real_presses import WEDGE, drifted
 
 pytestmark = pytest.mark.slow
 
@@ -38,13 +38,6 @@ def neo(*words):
 
 def calibrate(out, *options):
     return json.loads(neo("calibrate", "gel", *options, "--out", out, "--json"))
-
-
-def drifted(image):
-    size = image.shape[1::-1]
-    warp = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), 0.3, 1.005)
-    warp[:, 2] += 1.4
-    return cv2.warpAffine(image, warp, size, borderMode=cv2.BORDER_REFLECT)
 
 
 def squeeze_n(peak_n, frames=24):

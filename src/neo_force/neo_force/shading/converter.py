@@ -1,5 +1,7 @@
 """The converter for shaded gels: depth and pressure from their shading, shear from their dots."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import cast
 
 import cv2
@@ -122,12 +124,14 @@ class ShadedConverter(Converter):
         depth, pressure, now, before = self._run(planes)[0][:, :rows, :cols]
         logit = self._peak(now)
         rough = self._rough(working, exposure) if logit < _CERTAIN_LOGIT else None
-        may_be_old = rough is not None and self._may_be_released(working)
+        # Two checks may need this second run of the network, and most frames need neither.
+        swapped = cache(partial(self._swapped, working))
+        may_be_old = rough is not None and self._may_be_released(swapped)
         sure = now > _SURE_LOGIT
         if rough and not may_be_old:
             sure |= rough.pressure > 0
         contact = self._patches(now, sure) & (pressure > 0)
-        if self._is_released(working, before, contact):
+        if self._is_released(swapped, before, contact):
             return dent, LOADED_REFERENCE
         if contact.any():
             depth = np.maximum(depth, 0) * self._usable * features.DEPTH_UNIT
@@ -152,17 +156,17 @@ class ShadedConverter(Converter):
             )
         return self._features(working, exposure)
 
-    def _is_released(self, working: Pixels, before: Floats, contact: Mask) -> bool:
+    def _is_released(self, swapped: Callable[[], Floats], before: Floats, contact: Mask) -> bool:
         """Return whether a dent of the reference, whose logits are `before`, has sprung back."""
         suspect = (before > 0) & self._usable & ~contact
         if np.count_nonzero(suspect) < _RELEASED_CELLS:
             return False
         # Beside a new press, the network is surer of an old one if it is shown that as the new one.
-        logits = np.maximum(before, self._swapped(working) * suspect)
+        logits = np.maximum(before, swapped() * suspect)
         released = self._patches(before, logits > _CERTAIN_LOGIT) & ~contact
         return bool(np.count_nonzero(released) >= _RELEASED_CELLS)
 
-    def _may_be_released(self, working: Pixels) -> bool:
+    def _may_be_released(self, swapped: Callable[[], Floats]) -> bool:
         """Return whether the network sees a contact if the frame and the reference change places.
 
         The light alone cannot tell a new dent from one that the reference had.
@@ -170,7 +174,7 @@ class ShadedConverter(Converter):
         if self.profile and self.profile.reference_jpeg:
             # The reference was checked against the profile's own.
             return False
-        return self._peak(self._swapped(working)) > _CERTAIN_LOGIT
+        return self._peak(swapped()) > _CERTAIN_LOGIT
 
     def _swapped(self, working: Pixels) -> Floats:
         """Return the logits of contact in the reference, with the frame taken as unloaded."""
