@@ -6,7 +6,6 @@ Results are found by name alone, so give a new FOLDER after a change to the reci
 """
 
 import json
-import shutil
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
@@ -29,9 +28,8 @@ DEMONSTRATIONS = {"measured": ["--measured-force"], "layouts": ["--per-layout", 
 CORRECTIONS = ["--latency", 200, "--per-layout", 1, "--seed", 3000]
 # A task that hides nothing from the cameras gets half as many.
 EPISODES = {"measured": 60, "layouts": 120, "corrections": 240}
-# In the touch tasks, most errors are made on the way to the first contact, so the corrections end
-# soon after it.
-MAX_STEPS, USUAL_MAX_STEPS = {"grasp_chip": 60, "plug_usb": 200}, 300
+# The corrections end soon after a task's hardest part: the chip's grasp, and the port's mouth.
+MAX_STEPS, USUAL_MAX_STEPS = {"grasp_chip": 60, "plug_usb": 340}, 300
 # The demonstrations have the sets of gels 0 to 3.
 CONDITIONS = {
     "own sensor": [],
@@ -81,6 +79,8 @@ class Steps:
             return make(f"{variant}_first", *train, "--touch", variant, "--steps", 5000)
 
         train = ["train", "policy", *(collected(it, *DEMONSTRATIONS[it]) for it in DEMONSTRATIONS)]
+        # Plug USB's images take 12 GB. Streaming them would count their decoding many times over.
+        train += ["--feed", "resident"] if reads_images else []
         options = [*CORRECTIONS, "--max-steps", MAX_STEPS.get(task, USUAL_MAX_STEPS)]
         corrections = collected("corrections", "--policy", first(corrected), *options)
         return make(touch, *train, corrections, "--init", first(touch)), sum(spent_s.values())
@@ -112,7 +112,9 @@ def ship(checkpoints: dict[str, Path]) -> None:
     """Copy checkpoints into the package, with the layers' weights in half precision."""
     for name, folder in checkpoints.items():
         (out := pretrained.WEIGHTS / name).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / checkpoint.DESCRIPTION, out / checkpoint.DESCRIPTION)
+        # The description names the first policy by its path, which means nothing elsewhere.
+        description = (folder / checkpoint.DESCRIPTION).read_text()
+        (out / checkpoint.DESCRIPTION).write_text(description.replace(f"{folder.parent}/", ""))
         weights = load_file(folder / checkpoint.WEIGHTS)
         weights |= {key: weights[key].half() for key in weights if key.endswith(".weight")}
         save_file(weights, out / checkpoint.WEIGHTS)

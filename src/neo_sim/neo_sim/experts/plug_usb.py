@@ -8,10 +8,16 @@ from neo_sim.tasks.shapes import Plug, Socket
 from neo_sim.transforms import shift
 
 # The push that finds the port's chamfer, and the push that takes the plug home.
-_PROBE_N, _HOME_N = 1.8, 6.5
-# Travel in a step for each newton, down and sideways, and the longest such step. At this speed a
-# policy has a third of a second from the first touch until the plug would jam.
-_PRESS_M_N, _GIVE_M_N, _MAX_STEP_M = 4.5e-5, 7e-5, 2e-4
+_PROBE_N, _HOME_N = 1.8, 3.5
+# Travel in a step for each newton, down and sideways, and the longest such step.
+_PRESS_M_N, _GIVE_M_N, _MAX_STEP_M = 4.5e-5, 1e-4, 2e-4
+# The longest step down, in search of the chamfer and on the way home. The plug jams 0.8 mm after
+# the first touch, and a policy whose replies come late moves blindly for half a second.
+_PROBE_STEP_M, _HOME_STEP_M = 4e-5, 1.2e-4
+# The plug catches at the foot of the chamfer, and then drops in at a moment that nobody can
+# foresee. So the hand's motion changes only this far below, and in the port it bears a light side
+# load. A policy that expected the drop too early would otherwise press on, and jam the plug.
+_HOME_FROM_M, _HOME_BY_M, _BORNE_N = 0.0012, 0.002, 1.0
 # The hand goes by touch from this height over the opening, and this near its middle.
 _FEEL_FROM_M, _FEEL_WITHIN_M = 0.001, 0.004
 _SQUARING = 0.03
@@ -38,15 +44,17 @@ def _feel_way_in(hand: HandCommand, mouth: Array, depth_m: float) -> None:
     world = hand.world
     load_n = hand.load_n() + UP * world.weight_n("plug")
     side_n, push_n = load_n[:2], load_n[2]
-    chamfer_m = hand.shape("port", Socket).chamfer_m
-    free = ramp(length(side_n) - 0.2 * abs(push_n), 0.4, 0.0)
-    limit_n = _PROBE_N + (_HOME_N - _PROBE_N) * free * ramp(depth_m, chamfer_m - 0.001, chamfer_m)
-    side_m = side_n * _GIVE_M_N
+    inside_m = depth_m - hand.shape("port", Socket).chamfer_m
+    homing = ramp(inside_m, _HOME_FROM_M, _HOME_BY_M)
+    limit_n = _PROBE_N + (_HOME_N - _PROBE_N) * homing
+    most_m = _PROBE_STEP_M + (_HOME_STEP_M - _PROBE_STEP_M) * homing
+    borne_n = _BORNE_N * ramp(inside_m, 0.0003, 0.0006)
+    side_m = (side_n - np.clip(side_n, -borne_n, borne_n)) * _GIVE_M_N
     # On the flat beside the chamfer nothing pushes sideways, and the way in is toward the middle.
     if flat := ramp(depth_m, 0.0003, 0.0001) * ramp(push_n, 0.1, 0.5):
         inward = (mouth - world.pose("plug"))[:2, 3]
         side_m = side_m + flat * (inward * 1e-4 / max(length(inward), 1e-4) - side_m)
-    step_m = np.append(side_m, (push_n - limit_n) * _PRESS_M_N)
+    step_m = np.append(side_m, max((push_n - limit_n) * _PRESS_M_N, -most_m))
     # A plug that is turned by two degrees wedges in the port, so the hand keeps it square.
     plug = world.pose("plug")
     squarer = interpolate(plug, from_parts(plug[:3, 3], mouth[:3, :3]), _SQUARING)
