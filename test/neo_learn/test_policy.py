@@ -20,7 +20,7 @@ from neo_learn.policy.config import PolicyConfig
 from neo_learn.policy.expert import ActionExpert
 from neo_learn.policy.learner import PolicyLearner
 from neo_learn.policy.motion import MotionCode, absolute, between
-from neo_learn.policy.network import WORDS, PolicyNetwork, words
+from neo_learn.policy.network import TOUCH, WORDS, PolicyNetwork, words
 from neo_learn.policy.runner import load_network
 from neo_learn.training import checkpoint
 from neo_policy import request_at
@@ -177,8 +177,10 @@ def test_a_request_is_read_as_its_row_was_in_training(trained, folder, tmp_path)
         assert served == pytest.approx(network(batch)[8], abs=2e-3)
         # The pre-trained network has more inputs, which this row lacks.
         wider = load_network(trained[1]).eval()
+        batch = wider.features(batch | {COMMAND: batch[COMMAND][:, 0]}) | batch
         others = {key: it + 9 for key, it in batch.items() if key.endswith(("_view", "_tactile"))}
-        others = {key: it for key, it in others.items() if not batch[f"{key}_mask"][8]}
+        masks = {key: batch[f"{key.removeprefix(TOUCH)}_mask"] for key in others}
+        others = {key: it for key, it in others.items() if not masks[key][8]}
         assert torch.equal(wider(batch)[8], wider(batch | others)[8])
         assert not torch.equal(wider(batch)[-1], wider(batch | others)[-1])
         unloaded = request_for(0, folder, runner.layout)
