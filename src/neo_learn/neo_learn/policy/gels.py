@@ -42,7 +42,9 @@ def _in_cells(values: Tensor) -> Tensor:
 
 
 class GelEncoder(nn.Sequential):
-    """Encodes the `changes` of a gel."""
+    """Encodes the `changes` of a gel, into as many features for every size of image."""
+
+    size = _CHANNELS * _REGIONS[0] * _REGIONS[1]
 
     def __init__(self) -> None:
         super().__init__(
@@ -52,10 +54,6 @@ class GelEncoder(nn.Sequential):
             nn.AdaptiveAvgPool2d(_REGIONS),
             nn.Flatten(),
         )
-
-    def size(self, _height: int, _width: int) -> int:
-        """Return the number of features, which is the same for every size of image."""
-        return _CHANNELS * _REGIONS[0] * _REGIONS[1]
 
     def forward(self, cells: Tensor) -> Tensor:
         """Return the (batch, size) features."""

@@ -71,8 +71,8 @@ class PolicyNetwork(nn.Module):
         # These gels' images are read only by `features`.
         self.measured_gels = self.gels if isinstance(self.gel_vision, GelEncoder) else []
         self.forces = self.touch_encoder(config.neoforce) if self.touching else None
-        encoders = {key: (is_gel(key) and self.gel_vision) or self.vision for key in images}
-        sizes = {part_name(key): encoders[key].size(*inputs[key].shape[:2]) for key in images}  # type: ignore[operator]
+        sizes = {part_name(key): self.vision.size(*inputs[key].shape[:2]) for key in images}  # type: ignore[operator]
+        sizes |= dict.fromkeys(map(part_name, self.measured_gels), GelEncoder.size)
         sizes |= dict.fromkeys(self.touching, self.forces.size) if self.forces else {}
         sizes |= {STATE: self.state_size, WORDS: _BUCKETS}
         self.entries = nn.ModuleDict({name: nn.Linear(size, width) for name, size in sizes.items()})
